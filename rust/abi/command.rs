@@ -1,0 +1,380 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Commands: how the driver writes the NIC's tables.
+//!
+//! The command ring is one page of [`ENTRIES`] slots. The driver writes a [`CommandHeader`] and a
+//! body at the start of a slot and rings; the NIC carries commands out in order, and writes a
+//! [`Reply`] at the end of each slot.
+
+use crate::declare::Descriptor;
+use crate::memory::{Access, PageTable, Ring};
+use crate::work::Path;
+
+/// The slots in the command ring.
+pub const ENTRIES: u32 = 16;
+
+/// The size of a command slot.
+pub const SLOT_SIZE: u32 = 256;
+
+/// Where in its slot a command's body is.
+pub const BODY_OFFSET: usize = size_of::<CommandHeader>();
+
+/// Where in its slot a command's reply is.
+pub const REPLY_OFFSET: usize = SLOT_SIZE as usize - size_of::<Reply>();
+
+/// The value of [`CreateQp::srq`] for a QP with its own receive ring.
+pub const NO_SRQ: u32 = u32::MAX;
+
+/// The value of [`WriteSource::vlan`] for untagged frames.
+pub const NO_VLAN: u16 = u16::MAX;
+
+/// The body of a command.
+pub trait Command: Descriptor {
+    /// The opcode that it goes with.
+    const OPCODE: Opcode;
+}
+
+macro_rules! commands {
+    ($($(#[doc = $doc:literal])* $name:ident[$size:literal] = $opcode:literal { $($fields:tt)* })*) => {
+        codes! {
+            /// The commands. Each has a body of the same name.
+            enum Opcode: u8 {
+                $($(#[doc = $doc])* $name = $opcode,)*
+            }
+        }
+
+        layouts! {
+            $($(#[doc = $doc])* struct $name[$size] { $($fields)* })*
+        }
+
+        $(impl Command for $name {
+            const OPCODE: Opcode = Opcode::$name;
+        })*
+
+        /// The declarations of all the bodies.
+        pub const BODIES: &[$crate::declare::Description] =
+            &[$(<$name as $crate::declare::Described>::DESCRIPTION),*];
+    };
+}
+
+layouts! {
+    /// The start of a command slot.
+    struct CommandHeader[16] {
+        /// An `Opcode`.
+        opcode: u8,
+        /// The ring's phase at this slot.
+        phase: u8,
+        /// The size of the body. The NIC takes missing bytes as zero and refuses unknown ones that
+        /// are not, so a body can grow.
+        length: u16,
+        /// Must be zero.
+        reserved: [u8; 12],
+    }
+
+    /// The end of a command slot.
+    struct Reply[32] {
+        /// `QueryQp`: the PSN of the next new request packet.
+        send_psn: u32,
+        /// `QueryQp`: the PSN that the responder expects.
+        receive_psn: u32,
+        /// `QuerySrq`: the armed limit, or 0.
+        limit: u32,
+        /// `QueryQp`: a `QpState`.
+        state: u8,
+        /// `QueryQp`: 1 while the send queue is draining.
+        draining: u8,
+        /// Zero.
+        reserved: [u8; 16],
+        /// An `Outcome`.
+        outcome: u8,
+        /// The ring's phase at this slot. It becomes visible last.
+        phase: u8,
+    }
+
+    /// What `ModifyQp` loads into a QP.
+    struct QpAttributes[64] {
+        /// Connected: the way to the peer.
+        path: Path,
+        /// Connected: the peer's QP.
+        remote_qp: u32,
+        /// UD: the Q_Key.
+        qkey: u32,
+        /// The first PSN to send. Loaded on going from `ReadyToReceive` to `ReadyToSend` only.
+        send_psn: u32,
+        /// The first PSN to expect. Loaded on going to `ReadyToReceive` only.
+        receive_psn: u32,
+        /// What the peer may do.
+        access: Access,
+        /// The log2 of the path MTU, from 8 to 12.
+        mtu_shift: u8,
+        /// RC: the ACK time-out is 4.096 us shifted left by this, or endless for 0.
+        timeout: u8,
+        /// RC: retries after a time-out or a sequence error, up to 7.
+        retries: u8,
+        /// RC: retries after an RNR NAK. 7 is for ever.
+        rnr_retries: u8,
+        /// RC: the timer code to put into RNR NAKs.
+        rnr_timer: u8,
+        /// RC: how many READs and atomics may be outstanding at the peer.
+        requester_reads: u8,
+        /// RC: how many of the peer's may be outstanding here.
+        responder_reads: u8,
+        /// Must be zero.
+        reserved: [u8; 7],
+    }
+}
+
+codes! {
+    /// How a command ended. One that fails changes nothing.
+    enum Outcome: u8 {
+        /// It worked.
+        Done = 0,
+        /// The NIC lacks the command.
+        Unsupported = 1,
+        /// A field is out of range, or names an entry that does not exist.
+        Invalid = 2,
+        /// The entry is in use: windows are bound to the region.
+        Busy = 3,
+        /// The QP has left the state that the command expected.
+        WrongState = 4,
+        /// The pool of replay records is used up.
+        Exhausted = 5,
+    }
+
+    /// The state of a QP.
+    enum QpState: u8 {
+        /// Its rings are empty, and their counts 0.
+        Reset = 0,
+        /// It takes receives.
+        Init = 1,
+        /// It also responds.
+        ReadyToReceive = 2,
+        /// It also sends.
+        ReadyToSend = 3,
+        /// It finishes the send requests that it began, and begins no more.
+        SendDrain = 4,
+        /// UC and UD: a send request failed. Send requests are flushed, and receiving goes on.
+        SendError = 5,
+        /// Every request is flushed.
+        Error = 6,
+    }
+
+    /// The tables that `Destroy` can clear an entry of.
+    enum Table: u8 {
+        /// By QP number.
+        Qp = 0,
+        /// By index.
+        Cq = 1,
+        /// By index.
+        Srq = 2,
+        /// By key. The tag does not count.
+        Key = 3,
+        /// By index.
+        AddressHandle = 4,
+        /// By index.
+        Source = 5,
+        /// By index.
+        Member = 6,
+        /// By index.
+        EventRing = 7,
+    }
+}
+
+flags! {
+    /// The options of a QP.
+    struct QpFlags: u8 {
+        /// The kernel's: it may use the DMA key, fast registration and inline paths.
+        PRIVILEGED = 0,
+    }
+}
+
+commands! {
+    /// Clears a table entry. The reply comes once no DMA on its behalf is left.
+    Destroy[8] = 1 {
+        /// Which entry.
+        id: u32,
+        /// A `Table`.
+        table: u8,
+        /// Must be zero.
+        reserved: [u8; 3],
+    }
+
+    /// Starts an event ring, unarmed.
+    CreateEventRing[16] = 2 {
+        /// The bus address of its page.
+        address: u64,
+        /// Its index.
+        index: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Starts a CQ.
+    CreateCq[40] = 3 {
+        /// Its ring, followed by its consumer record.
+        ring: Ring,
+        /// Its index.
+        index: u32,
+        /// The context that may arm it.
+        context: u32,
+        /// The event ring for its `Completion` events.
+        event_ring: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Moves a CQ to another ring, at the same free-running index. `Invalid` if the entries that
+    /// the old record leaves unconsumed would not fit. Software copies them over afterwards.
+    ResizeCq[32] = 4 {
+        /// The new ring.
+        ring: Ring,
+        /// The CQ's index.
+        index: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Starts a QP, in `Reset`.
+    CreateQp[80] = 5 {
+        /// Its send ring.
+        send_ring: Ring,
+        /// Its receive ring. Ignored with an SRQ.
+        receive_ring: Ring,
+        /// Its number.
+        number: u32,
+        /// The context that may ring its doorbells.
+        context: u32,
+        /// Its protection domain.
+        domain: u32,
+        /// The CQ of its send requests.
+        send_cq: u32,
+        /// The CQ of its receives.
+        receive_cq: u32,
+        /// Its SRQ, or all ones.
+        srq: u32,
+        /// A `Service`.
+        service: u8,
+        /// Its options.
+        flags: QpFlags,
+        /// Must be zero.
+        reserved: [u8; 6],
+    }
+
+    /// Changes a QP's state and attributes. The driver checks that verbs allows the change.
+    ModifyQp[72] = 6 {
+        /// All the attributes, changed or not.
+        attributes: QpAttributes,
+        /// The QP's number.
+        number: u32,
+        /// The `QpState` that it must be in, unless it goes to `Reset` or `Error`.
+        from: u8,
+        /// The `QpState` that it goes to.
+        to: u8,
+        /// 1 to get a `SendDrained` event.
+        notify_drained: u8,
+        /// Must be zero.
+        reserved: u8,
+    }
+
+    /// Reads what the NIC changes in a QP.
+    QueryQp[8] = 7 {
+        /// The QP's number.
+        number: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Starts an SRQ, whose list of receives begins at slot 0.
+    CreateSrq[40] = 8 {
+        /// Its slots.
+        ring: Ring,
+        /// Its index.
+        index: u32,
+        /// The context that may ring its doorbell.
+        context: u32,
+        /// The protection domain of its buffers.
+        domain: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Moves an SRQ to a copy of its slots that has at least as many.
+    ResizeSrq[32] = 9 {
+        /// The new slots.
+        ring: Ring,
+        /// The SRQ's index.
+        index: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Sets an SRQ's limit.
+    ArmSrq[8] = 10 {
+        /// The SRQ's index.
+        index: u32,
+        /// The limit, or 0 for none.
+        limit: u32,
+    }
+
+    /// Reads an SRQ's limit.
+    QuerySrq[8] = 11 {
+        /// The SRQ's index.
+        index: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Writes a key's entry, new or not. The reply comes once no DMA under the old one is left.
+    WriteKey[48] = 12 {
+        /// `Region`: its memory.
+        pages: PageTable,
+        /// `Region`: the address of its first byte.
+        address: u64,
+        /// `Region`: its length.
+        length: u64,
+        /// The key.
+        key: u32,
+        /// Its protection domain.
+        domain: u32,
+        /// `Region`: its rights.
+        access: Access,
+        /// A `KeyKind`. All but `Region` start invalid.
+        kind: u8,
+        /// Must be zero.
+        reserved: [u8; 5],
+    }
+
+    /// Writes an address handle.
+    WriteAddressHandle[40] = 13 {
+        /// Where it leads.
+        path: Path,
+        /// Its index.
+        index: u32,
+        /// The protection domain whose QPs may use it.
+        domain: u32,
+    }
+
+    /// Writes a source: an address that the NIC sends RoCE from and takes RoCE at.
+    WriteSource[32] = 14 {
+        /// The IP address. IPv4 is mapped.
+        ip: [u8; 16],
+        /// The MAC address.
+        mac: [u8; 6],
+        /// The VLAN id, or all ones for untagged frames.
+        vlan: u16,
+        /// Its index, which is the GID's.
+        index: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// Makes a UD QP a member of a multicast group.
+    WriteMember[24] = 15 {
+        /// The group's IP address. IPv4 is mapped.
+        group: [u8; 16],
+        /// The entry's index.
+        index: u32,
+        /// The QP's number.
+        qp: u32,
+    }
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The NIC's 64-bit counters.
+
+use crate::register::Register;
+
+macro_rules! counters {
+    ($($(#[doc = $doc:literal])* $counter:ident = $index:literal as $name:literal,)*) => {
+        codes! {
+            /// The counters, by index. They count from reset.
+            enum Counter: u16 {
+                $($(#[doc = $doc])* $counter = $index,)*
+            }
+        }
+
+        impl Counter {
+            /// The names that `rdma statistic` and `ethtool -S` show, by index.
+            pub const NAMES: &[&core::ffi::CStr] = &[$($name),*];
+        }
+    };
+}
+
+counters! {
+    /// RoCE packets sent, loopback included.
+    TxPackets = 0 as c"tx_roce_packets",
+    /// The bytes of their frames.
+    TxBytes = 1 as c"tx_roce_bytes",
+    /// RoCE packets received with a good ICRC, loopback included.
+    RxPackets = 2 as c"rx_roce_packets",
+    /// The bytes of their frames.
+    RxBytes = 3 as c"rx_roce_bytes",
+    /// Request packets sent again.
+    Retransmissions = 4 as c"retransmissions",
+    /// Times that no acknowledgement came in time.
+    AckTimeouts = 5 as c"ack_timeouts",
+    /// Sequence error NAKs received.
+    SequenceNaks = 6 as c"sequence_naks_received",
+    /// Gaps found in the responses to READs and atomics.
+    ResponseGaps = 7 as c"response_gaps",
+    /// Request packets that came ahead of their turn.
+    OutOfSequence = 8 as c"out_of_sequence",
+    /// Request packets that came again.
+    Duplicates = 9 as c"duplicate_requests",
+    /// RNR NAKs sent.
+    RnrNaksSent = 10 as c"rnr_naks_sent",
+    /// RNR NAKs received.
+    RnrNaksReceived = 11 as c"rnr_naks_received",
+    /// Requests that ran out of retries, of either kind.
+    RetriesExceeded = 12 as c"retries_exceeded",
+    /// Peers' requests refused for their key, range or rights.
+    AccessErrors = 13 as c"remote_access_errors",
+    /// Peers' requests refused as invalid.
+    InvalidRequests = 14 as c"invalid_requests",
+    /// Local requests that were malformed, too long or had a wrong local key.
+    LocalErrors = 15 as c"local_errors",
+    /// Packets dropped for a wrong ICRC.
+    IcrcErrors = 16 as c"icrc_errors",
+    /// Frames dropped for broken or unknown headers.
+    DropMalformed = 17 as c"drop_malformed",
+    /// Frames dropped for exceeding the port's MTU.
+    DropOversize = 18 as c"drop_oversize",
+    /// Frames dropped for their destination MAC address.
+    DropNotForUs = 19 as c"drop_not_for_us",
+    /// Packets dropped since no QP of that number and service was ready to receive.
+    DropNoQp = 20 as c"drop_no_qp",
+    /// Packets dropped since their addresses were not those of the QP's connection.
+    DropWrongPeer = 21 as c"drop_wrong_peer",
+    /// Packets dropped for their P_Key.
+    DropPkey = 22 as c"drop_bad_pkey",
+    /// Datagrams dropped for their Q_Key.
+    DropQkey = 23 as c"drop_bad_qkey",
+    /// UC and UD packets dropped for want of a receive.
+    DropNoReceive = 24 as c"drop_no_receive",
+    /// Responses dropped since nothing was waiting for them.
+    DropStaleResponse = 25 as c"drop_stale_response",
+    /// Other frames dropped for want of a buffer in the port's queue.
+    DropEthernet = 26 as c"drop_ethernet_no_buffer",
+    /// Frames not sent: the port was down, their source address gone, or no room for an ACK.
+    TxDropped = 27 as c"tx_dropped",
+    /// CQs that overflowed.
+    CqOverflows = 28 as c"cq_overflows",
+    /// Doorbells accepted.
+    Doorbells = 29 as c"doorbells",
+    /// Doorbells ignored: for another context's queue, or with an impossible count.
+    BadDoorbells = 30 as c"bad_doorbells",
+    /// Reads and writes of host memory that failed.
+    DmaErrors = 31 as c"dma_errors",
+}
+
+impl Counter {
+    /// The offsets of the counter's low and high register.
+    pub const fn offsets(self) -> [usize; 2] {
+        let low = Register::Counters.element(2 * self as u16);
+        [low, low + 4]
+    }
+}

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Polling a completion ring.
+
+use super::RingMemory;
+use crate::completion::{record_offset, Completion, SLOT_SIZE};
+use crate::doorbell::{Doorbell, DoorbellKind};
+use crate::memory::{phase, slot_offset};
+
+const PHASE_OFFSET: usize = core::mem::offset_of!(Completion, phase);
+
+/// The poller's side of a completion ring.
+pub struct CompletionQueue<M> {
+    memory: M,
+    entries: u32,
+    /// The CQ's index in the NIC's table.
+    index: u32,
+    /// The free-running index of the next entry.
+    next: u32,
+}
+
+impl<M: RingMemory> CompletionQueue<M> {
+    /// The CQ at `index` of the NIC's table, in zeroed memory.
+    pub fn new(memory: M, entries: u32, index: u32) -> Self {
+        Self { memory, entries, index, next: 0 }
+    }
+
+    #[inline]
+    fn get(&self, index: u32) -> Option<Completion> {
+        let slot = slot_offset(index, self.entries, SLOT_SIZE);
+        if self.memory.read::<u8>(slot + PHASE_OFFSET) != phase(index, self.entries) {
+            return None;
+        }
+        M::acquire();
+        Some(self.memory.read(slot))
+    }
+
+    fn put(&mut self, index: u32, completion: Completion) {
+        let completion = Completion { phase: phase(index, self.entries), ..completion };
+        self.memory.write(slot_offset(index, self.entries, SLOT_SIZE), completion);
+    }
+
+    #[inline]
+    fn consume_up_to(&mut self, next: u32) {
+        self.next = next;
+        M::release();
+        self.memory.write(record_offset(self.entries), next);
+    }
+
+    /// The free-running indices of one lap, from the next entry on.
+    fn lap(&self) -> impl Iterator<Item = u32> {
+        let next = self.next;
+        (0..self.entries).map(move |distance| next.wrapping_add(distance))
+    }
+
+    /// Whether [`pop`](Self::pop) would find nothing.
+    pub fn is_empty(&self) -> bool {
+        self.get(self.next).is_none()
+    }
+
+    /// Takes the oldest entry.
+    #[inline]
+    pub fn pop(&mut self) -> Option<Completion> {
+        let completion = self.get(self.next)?;
+        self.consume_up_to(self.next.wrapping_add(1));
+        Some(completion)
+    }
+
+    /// The doorbell that asks for an event at the first entry that was not popped.
+    pub fn arm(&self, solicited_only: bool) -> Doorbell {
+        let kind = if solicited_only { DoorbellKind::ArmSolicited } else { DoorbellKind::Arm };
+        Doorbell { kind, index: self.index, count: self.next as u16 }
+    }
+
+    /// Removes the entries of a QP that was reset or destroyed, showing each to `removed`. The
+    /// others keep their order.
+    pub fn purge(&mut self, qp: u32, mut removed: impl FnMut(&Completion)) {
+        let present = self.lap().take_while(|&index| self.get(index).is_some()).count() as u32;
+        let mut gap = 0;
+        for distance in (0..present).rev() {
+            let index = self.next.wrapping_add(distance);
+            let Some(completion) = self.get(index) else { continue };
+            if completion.qp == qp {
+                removed(&completion);
+                gap += 1;
+            } else if gap > 0 {
+                self.put(index.wrapping_add(gap), completion);
+            }
+        }
+        self.consume_up_to(self.next.wrapping_add(gap));
+    }
+
+    /// Moves to a ring of `entries` slots in `memory`, keeping what was not popped. `switch` must
+    /// tell the NIC; if it fails, nothing changes.
+    pub fn resize<E>(
+        &mut self,
+        memory: M,
+        entries: u32,
+        switch: impl FnOnce() -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut new = Self { memory, entries, ..*self };
+        // The NIC goes on counting, so the new ring must look as if a lap had just ended here.
+        for index in new.lap() {
+            new.put(index.wrapping_sub(entries), Completion::default());
+        }
+        new.consume_up_to(self.next);
+        switch()?;
+        for index in self.lap() {
+            let Some(completion) = self.get(index) else { break };
+            new.put(index, completion);
+        }
+        *self = new;
+        Ok(())
+    }
+}

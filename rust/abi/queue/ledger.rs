@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The outstanding requests of a send or receive ring.
+
+use super::Words;
+
+const POSTED: usize = 0;
+const RETIRED: usize = 1;
+const IDS: usize = 2;
+
+/// What a ring's poster and its poller share, so that neither needs the other's lock.
+///
+/// The poster writes ids and the posted count; the poller writes the retired count.
+pub struct Ledger<W> {
+    words: W,
+    entries: u32,
+}
+
+impl Ledger<()> {
+    /// How many words a ring of `entries` slots needs.
+    pub const fn words(entries: u32) -> usize {
+        IDS + entries as usize
+    }
+}
+
+impl<W: Words> Ledger<W> {
+    /// A ledger for an empty ring of `entries` slots.
+    pub fn new(words: W, entries: u32) -> Self {
+        Self { words, entries }
+    }
+
+    #[inline]
+    fn id_word(&self, index: u16) -> usize {
+        IDS + (u32::from(index) & self.entries.wrapping_sub(1)) as usize
+    }
+
+    /// Notes the id of the request with the free-running index `index`, if the ring has room.
+    #[inline]
+    pub(super) fn enter(&self, index: u16, id: u64) -> bool {
+        let used = index.wrapping_sub(self.words.load(RETIRED) as u16);
+        let has_room = u32::from(used) < self.entries;
+        if has_room {
+            self.words.store(self.id_word(index), id);
+        }
+        has_room
+    }
+
+    #[inline]
+    pub(super) fn posted(&self) -> u16 {
+        self.words.load(POSTED) as u16
+    }
+
+    /// Counts requests up to `count` as posted, and tells whether any is new.
+    #[inline]
+    pub(super) fn post(&self, count: u16) -> bool {
+        let is_new = count != self.posted();
+        self.words.store(POSTED, count.into());
+        is_new
+    }
+
+    /// Retires the request that a completion names, and all before it. Gives its id, or `None` if
+    /// no such request is outstanding.
+    #[inline]
+    pub fn retire(&self, index: u16) -> Option<u64> {
+        let retired = self.words.load(RETIRED) as u16;
+        if index.wrapping_sub(retired) >= self.posted().wrapping_sub(retired) {
+            return None;
+        }
+        let id = self.words.load(self.id_word(index));
+        self.words.store(RETIRED, index.wrapping_add(1).into());
+        Some(id)
+    }
+
+    /// Forgets every request. The QP's completions must have been purged.
+    pub(super) fn reset(&self) {
+        self.words.store(POSTED, 0);
+        self.words.store(RETIRED, 0);
+    }
+}

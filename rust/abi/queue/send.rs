@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Posting to a send ring.
+
+use zerocopy::IntoBytes;
+
+use super::{Ledger, PostError, RingMemory, SendShape, Words};
+use crate::doorbell::{Doorbell, DoorbellKind};
+use crate::memory::{phase, slot_offset};
+use crate::work::{
+    Bind, Operands, Path, Registration, SendFlags, SendHeader, SendOpcode, Service, Sge,
+    MAX_MESSAGE,
+};
+
+/// What follows a [`SendHeader`].
+#[derive(Clone, Copy, Debug)]
+pub enum Extension {
+    /// Nothing.
+    None,
+    /// An atomic's operands.
+    Operands(Operands),
+    /// A window's binding.
+    Bind(Bind),
+    /// A fast registration.
+    Registration(Registration),
+    /// A privileged datagram's path.
+    Path(Path),
+}
+
+/// A request that has a slot, and is still being written.
+#[derive(Debug)]
+pub struct Draft {
+    /// The header. Its length and its count of SGEs follow the data that is added.
+    pub header: SendHeader,
+    opcode: SendOpcode,
+    slot: usize,
+    /// Where the next data goes.
+    end: usize,
+}
+
+impl Draft {
+    /// Whether SGEs or inline data can be added.
+    #[inline]
+    pub fn has_data(&self) -> bool {
+        self.opcode.has_data()
+    }
+
+    /// Whether inline data can be added.
+    #[inline]
+    pub fn may_inline(&self) -> bool {
+        self.opcode.has_data() && !self.opcode.scatters()
+    }
+}
+
+/// The poster's side of a send ring.
+///
+/// A request is [opened](Self::open), given its data and [closed](Self::close). The closed
+/// requests reach the NIC together, when they are [published](Self::publish).
+pub struct SendQueue<M> {
+    memory: M,
+    shape: SendShape,
+    service: Service,
+    /// The QP's index in the NIC's table.
+    index: u32,
+    /// The flags that every request gets.
+    implied: SendFlags,
+    /// The free-running index of the next request.
+    next: u16,
+}
+
+impl<M: RingMemory> SendQueue<M> {
+    /// The empty send ring of the QP at `index` of the NIC's table.
+    pub fn new(memory: M, shape: SendShape, service: Service, index: u32, signal_all: bool) -> Self {
+        let implied = SendFlags::SIGNALED.when(signal_all);
+        Self { memory, shape, service, index, implied, next: 0 }
+    }
+
+    /// Begins a request in the next slot.
+    #[inline]
+    pub fn open<W: Words>(
+        &mut self,
+        ledger: &Ledger<W>,
+        id: u64,
+        mut header: SendHeader,
+        extension: &Extension,
+    ) -> Result<Draft, PostError> {
+        let opcode = SendOpcode::from_raw(header.opcode)
+            .filter(|opcode| opcode.suits(self.service))
+            .ok_or(PostError::Invalid)?;
+        if !ledger.enter(self.next, id) {
+            return Err(PostError::Full);
+        }
+        header.flags = header.flags | self.implied;
+        header.phase = phase(self.next.into(), self.shape.entries);
+        let slot = slot_offset(self.next.into(), self.shape.entries, self.shape.slot_size);
+        let mut draft = Draft { header, opcode, slot, end: slot + size_of::<SendHeader>() };
+        match extension {
+            Extension::None => {}
+            Extension::Operands(operands) => self.append(&mut draft, operands.as_bytes())?,
+            Extension::Bind(bind) => self.append(&mut draft, bind.as_bytes())?,
+            Extension::Registration(region) => self.append(&mut draft, region.as_bytes())?,
+            Extension::Path(path) => {
+                draft.header.flags = draft.header.flags | SendFlags::PATH;
+                self.append(&mut draft, path.as_bytes())?;
+            }
+        }
+        Ok(draft)
+    }
+
+    /// Takes the next `size` bytes of the draft's slot.
+    #[inline]
+    fn claim(&self, draft: &mut Draft, size: usize) -> Result<usize, PostError> {
+        let start = draft.end;
+        if size > draft.slot + self.shape.slot_size as usize - start {
+            return Err(PostError::Invalid);
+        }
+        draft.end += size;
+        Ok(start)
+    }
+
+    #[inline]
+    fn append(&mut self, draft: &mut Draft, bytes: &[u8]) -> Result<(), PostError> {
+        let offset = self.claim(draft, bytes.len())?;
+        self.memory.write_bytes(offset, bytes);
+        Ok(())
+    }
+
+    /// Adds an SGE.
+    #[inline]
+    pub fn add_sge(&mut self, draft: &mut Draft, sge: Sge) -> Result<(), PostError> {
+        let length = u64::from(draft.header.length) + u64::from(sge.length);
+        if !draft.has_data()
+            || draft.header.flags.contains(SendFlags::INLINE)
+            || u32::from(draft.header.sges) >= self.shape.sges
+            || length > MAX_MESSAGE.into()
+        {
+            return Err(PostError::Invalid);
+        }
+        let offset = self.claim(draft, size_of::<Sge>())?;
+        self.memory.write(offset, sge);
+        draft.header.sges += 1;
+        draft.header.length = length as u32;
+        Ok(())
+    }
+
+    /// Adds inline data.
+    #[inline]
+    pub fn add_inline(&mut self, draft: &mut Draft, data: &[u8]) -> Result<(), PostError> {
+        if !draft.may_inline() || draft.header.sges != 0 {
+            return Err(PostError::Invalid);
+        }
+        self.append(draft, data)?;
+        draft.header.flags = draft.header.flags | SendFlags::INLINE;
+        draft.header.length += data.len() as u32;
+        Ok(())
+    }
+
+    /// Ends a request. A draft that is dropped instead leaves no trace.
+    #[inline]
+    pub fn close(&mut self, draft: Draft) {
+        self.memory.write(draft.slot, draft.header);
+        self.next = self.next.wrapping_add(1);
+    }
+
+    /// Hands the closed requests over. Gives the doorbell to ring, if there were any.
+    #[inline]
+    pub fn publish<W: Words>(&mut self, ledger: &Ledger<W>) -> Option<Doorbell> {
+        let doorbell = Doorbell { kind: DoorbellKind::Send, index: self.index, count: self.next };
+        ledger.post(self.next).then_some(doorbell)
+    }
+
+    /// Forgets the requests that were not published.
+    pub fn retract<W: Words>(&mut self, ledger: &Ledger<W>) {
+        self.next = ledger.posted();
+    }
+
+    /// Empties the ring, as the NIC has on resetting the QP.
+    pub fn reset<W: Words>(&mut self, ledger: &Ledger<W>) {
+        ledger.reset();
+        self.next = 0;
+    }
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The driver/provider ABI: the private data of uverbs commands.
+//!
+//! A structure may grow at its end. The kernel takes missing bytes as zero and refuses unknown
+//! ones that are not. The provider chooses its rings' shapes and keeps them in its own memory.
+
+use crate::register::Capabilities;
+
+/// The ABI's version. It changes only if an old provider would stop working.
+pub const ABI_VERSION: u32 = 1;
+
+layouts! {
+    /// A ring in the process's memory.
+    struct UserRing[16] {
+        /// Its address, a multiple of the page size.
+        address: u64,
+        /// How many slots it has.
+        entries: u32,
+        /// The size of a slot.
+        slot_size: u32,
+    }
+
+    /// Opens a context.
+    struct ContextRequest[8] {
+        /// The provider's ABI version.
+        abi_version: u32,
+        /// Must be zero.
+        reserved: u32,
+    }
+
+    /// What the provider must know of the NIC.
+    struct ContextResponse[40] {
+        /// The `mmap` offset of the context's doorbell page.
+        doorbell_offset: u64,
+        /// The NIC's `Version` register.
+        hardware_version: u32,
+        /// The NIC's capabilities that the driver knows.
+        capabilities: Capabilities,
+        /// The size of the QP table, which tells how a QP's number holds its index.
+        qp_table_entries: u32,
+        /// The most slots in a send or receive ring.
+        max_work_entries: u32,
+        /// The most slots in a completion ring.
+        max_completion_entries: u32,
+        /// The most SGEs in a request.
+        max_sges: u32,
+        /// Zero.
+        reserved: u64,
+    }
+
+    /// Creates or resizes a CQ, or creates an SRQ.
+    struct RingRequest[16] {
+        /// The ring.
+        ring: UserRing,
+    }
+
+    /// Modifies an SRQ.
+    struct ModifySrqRequest[16] {
+        /// A larger copy of its slots, or all zeros to keep them where they are.
+        ring: UserRing,
+    }
+
+    /// Creates a QP.
+    struct QpRequest[32] {
+        /// The send ring.
+        send_ring: UserRing,
+        /// The receive ring. All zeros with an SRQ.
+        receive_ring: UserRing,
+    }
+
+    /// Tells how the NIC knows a new CQ, SRQ or address handle.
+    struct IndexResponse[8] {
+        /// Its index in the NIC's table.
+        index: u32,
+        /// Zero.
+        reserved: u32,
+    }
+}
