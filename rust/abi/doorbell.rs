@@ -50,14 +50,14 @@ impl Doorbell {
     /// What to write.
     #[inline]
     pub const fn value(self) -> u32 {
-        self.index << 16 | self.count as u32
+        (self.index << 16) | self.count as u32
     }
 
     /// The doorbell that writing `value` at `offset` of a page rings, if any.
     pub fn decode(offset: usize, value: u32) -> Option<Self> {
         Some(Self {
             kind: DoorbellKind::from_raw(u8::try_from(offset / WINDOW).ok()?)?,
-            index: ((offset % WINDOW / 4) as u32) << 16 | value >> 16,
+            index: (((offset % WINDOW / 4) as u32) << 16) | (value >> 16),
             count: value as u16,
         })
     }

@@ -51,7 +51,7 @@ impl Version {
 
     /// Encodes [`Register::Version`].
     pub const fn raw(self) -> u32 {
-        (self.major as u32) << 16 | self.minor as u32
+        ((self.major as u32) << 16) | self.minor as u32
     }
 }
 

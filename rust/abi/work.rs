@@ -221,7 +221,7 @@ impl SendHeader {
     /// Addresses a datagram.
     #[inline]
     pub fn set_destination(&mut self, address_handle: u32, qp: u32, qkey: u32) {
-        self.address = u64::from(address_handle) << 32 | u64::from(qp & MULTICAST_QP);
+        self.address = (u64::from(address_handle) << 32) | u64::from(qp & MULTICAST_QP);
         self.key = qkey;
     }
 

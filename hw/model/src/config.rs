@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! What the RTL has as synthesis parameters.
+
+use riptide_abi::doorbell;
+use riptide_abi::register::{Capabilities, CONTROL_SIZE};
+
+/// The sizes and the identity of one NIC. The register of the same name says what each means.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Config {
+    pub permanent_mac: [u8; 6],
+    pub capabilities: Capabilities,
+    pub link_speed: u32,
+    pub contexts: u32,
+    pub qps: u32,
+    pub cqs: u32,
+    pub srqs: u32,
+    pub keys: u32,
+    pub address_handles: u32,
+    pub sources: u32,
+    pub members: u32,
+    pub event_rings: u32,
+    pub max_work_entries: u32,
+    pub max_completion_entries: u32,
+    pub max_sges: u32,
+    pub max_reads: u32,
+    pub replay_records: u32,
+    pub max_mtu: u32,
+    /// The most packets that a QP leaves unacknowledged. At least 32.
+    pub window: u32,
+}
+
+impl Config {
+    /// Where the doorbell pages start.
+    pub const DOORBELL_OFFSET: usize = CONTROL_SIZE;
+
+    /// A full-featured NIC. Its tables hold round numbers of objects beside the driver's own.
+    pub fn new(permanent_mac: [u8; 6]) -> Self {
+        Self {
+            permanent_mac,
+            capabilities: Capabilities::ALL,
+            link_speed: 100_000,
+            contexts: 1008,
+            qps: 16_384 + 3,
+            cqs: 16_384 + 3,
+            srqs: 4096,
+            keys: 65_536 + 1,
+            address_handles: 16_384,
+            sources: 32,
+            members: 256,
+            event_rings: 16,
+            max_work_entries: 32_768,
+            max_completion_entries: 1 << 18,
+            max_sges: 8,
+            max_reads: 16,
+            replay_records: 16_384 * 16,
+            max_mtu: 9000,
+            window: 128,
+        }
+    }
+
+    /// The size of the BAR that holds the control and doorbell regions.
+    pub fn bar_size(&self) -> usize {
+        (Self::DOORBELL_OFFSET + self.contexts as usize * doorbell::PAGE_SIZE).next_power_of_two()
+    }
+}

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The NIC's view of the machine that it is plugged into.
+
+/// An access that the bus refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DmaError;
+
+/// Host memory, by bus address, and the interrupt controller.
+///
+/// Writes become visible in the order of the calls, and the last byte of each after its others.
+/// An aligned access of 4 or 8 bytes is indivisible.
+pub trait Host {
+    /// Fills `buffer` from `address`.
+    fn read(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), DmaError>;
+
+    /// Writes `data` at `address`.
+    fn write(&mut self, address: u64, data: &[u8]) -> Result<(), DmaError>;
+
+    /// Raises an interrupt.
+    fn interrupt(&mut self, vector: u16);
+}

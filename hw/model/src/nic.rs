@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The NIC's pins.
+
+use riptide_abi::counter::Counter;
+use riptide_abi::event::EventKind;
+use riptide_abi::register::Register;
+
+use crate::command::CommandRing;
+use crate::egress::Outgoing;
+use crate::engine::{Engine, Shared};
+use crate::schedule::Qps;
+use crate::{doorbell, ingress, packet, registers, Config, Frame, Host, Time};
+
+/// What came of one [`Nic::step`].
+#[derive(Debug, PartialEq, Eq)]
+pub enum Step {
+    /// There is nothing to do until an input, or [`Nic::next_alarm`].
+    Idle,
+    /// Something was done, and there may be more.
+    Worked,
+    /// This frame goes on the wire, and there may be more.
+    Transmit(Frame),
+}
+
+/// One NIC, with its link down.
+pub struct Nic {
+    commands: CommandRing,
+    qps: Qps,
+    shared: Shared,
+}
+
+impl Nic {
+    /// A NIC that has just been reset.
+    pub fn new(config: Config) -> Self {
+        Self { commands: CommandRing::default(), qps: Qps::new(config.qps), shared: Shared::new(config) }
+    }
+
+    /// What it was made with.
+    pub fn config(&self) -> &Config {
+        &self.shared.config
+    }
+
+    /// Forgets everything but the state of the link.
+    pub fn reset(&mut self) {
+        let link_up = self.shared.port.link_up;
+        *self = Self::new(self.shared.config.clone());
+        self.shared.port.link_up = link_up;
+    }
+
+    /// Reads 32 bits at `offset` of the BAR.
+    pub fn read(&self, offset: usize) -> u32 {
+        if offset % 4 == 0 {
+            registers::read(&self.shared, offset)
+        } else {
+            0
+        }
+    }
+
+    /// Writes 32 bits at `offset` of the BAR.
+    pub fn write(&mut self, host: &mut dyn Host, now: Time, offset: usize, value: u32) {
+        if offset == Register::Reset.offset() && value & 1 != 0 {
+            return self.reset();
+        }
+        if offset % 4 != 0 || self.shared.fatal {
+            return;
+        }
+        let engine = &mut Engine { shared: &mut self.shared, host, now };
+        match offset.checked_sub(Config::DOORBELL_OFFSET) {
+            Some(offset) => doorbell::ring(&mut self.qps, engine, offset, value),
+            None => registers::write(&mut self.commands, &mut self.qps, engine, offset, value),
+        }
+    }
+
+    /// Plugs the cable in or pulls it.
+    pub fn set_link(&mut self, host: &mut dyn Host, now: Time, up: bool) {
+        if std::mem::replace(&mut self.shared.port.link_up, up) != up && !self.shared.fatal {
+            Engine { shared: &mut self.shared, host, now }.raise(EventKind::Link, 0);
+        }
+    }
+
+    /// Takes a frame from the wire.
+    pub fn receive(&mut self, host: &mut dyn Host, now: Time, frame: &[u8]) {
+        if self.shared.port.is_open() && !self.shared.fatal {
+            let engine = &mut Engine { shared: &mut self.shared, host, now };
+            if let Err(cause) = ingress::deliver(&mut self.qps, engine, frame, true) {
+                engine.count(cause);
+            }
+        }
+    }
+
+    /// Does about one packet's worth of work. Call it only while the wire has room for a frame.
+    pub fn step(&mut self, host: &mut dyn Host, now: Time) -> Step {
+        if self.shared.fatal {
+            return Step::Idle;
+        }
+        let engine = &mut Engine { shared: &mut self.shared, host, now };
+        self.qps.run_timers(engine);
+        if engine.shared.egress.is_empty() && !self.qps.take_turn(engine) {
+            return Step::Idle;
+        }
+        let Some(Outgoing { mut frame, to_wire, to_self }) = engine.shared.egress.pop_front() else {
+            return Step::Worked;
+        };
+        if to_self {
+            if let Err(cause) = ingress::deliver(&mut self.qps, engine, &frame, false) {
+                engine.count(cause);
+            }
+        }
+        if to_wire && engine.shared.port.is_open() {
+            packet::pad(&mut frame);
+            return Step::Transmit(frame);
+        }
+        if to_wire {
+            engine.count(Counter::TxDropped);
+        }
+        Step::Worked
+    }
+
+    /// When an idle NIC next needs a [`step`](Self::step), if ever.
+    pub fn next_alarm(&self) -> Option<Time> {
+        self.qps.next_alarm().filter(|_| !self.shared.fatal)
+    }
+}

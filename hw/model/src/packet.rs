@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! RoCEv2 packets: Ethernet, IP and UDP around InfiniBand's transport headers.
+
+mod build;
+mod icrc;
+mod opcode;
+mod parse;
+
+use std::net::Ipv6Addr;
+
+use riptide_abi::work::Sge;
+
+pub(crate) use build::{build, pad};
+pub(crate) use opcode::{Extra, Opcode, Operation};
+pub(crate) use parse::{parse_outer, Packet};
+
+/// RoCEv2's UDP destination port.
+const UDP_PORT: u16 = 4791;
+
+/// The default partition, with full membership. RoCE ports have no other.
+pub(crate) const PKEY: u16 = 0xffff;
+
+/// The largest path MTU.
+pub(crate) const MAX_PAYLOAD: u32 = 4096;
+
+/// The bits of a PSN, an MSN or a QP number.
+pub(crate) const MASK_24: u32 = 0xff_ffff;
+
+/// How far `psn` is ahead of `base`, or behind it if negative.
+pub(crate) fn psn_distance(psn: u32, base: u32) -> i32 {
+    (psn.wrapping_sub(base) << 8) as i32 >> 8
+}
+
+/// How many packets a message takes.
+pub(crate) fn packet_count(length: u32, mtu: u32) -> u32 {
+    length.div_ceil(mtu).max(1)
+}
+
+/// The fields of the Ethernet, IP and UDP headers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Route {
+    pub(crate) source_mac: [u8; 6],
+    pub(crate) destination_mac: [u8; 6],
+    /// The whole VLAN tag.
+    pub(crate) vlan: Option<u16>,
+    /// IPv4 addresses are mapped, as in a GID.
+    pub(crate) source_ip: Ipv6Addr,
+    pub(crate) destination_ip: Ipv6Addr,
+    pub(crate) traffic_class: u8,
+    pub(crate) hop_limit: u8,
+    pub(crate) flow_label: u32,
+    pub(crate) udp_port: u16,
+}
+
+impl Route {
+    pub(crate) fn is_multicast(&self) -> bool {
+        self.destination_ip.to_canonical().is_multicast()
+    }
+}
+
+/// The fields of the transport headers. The opcode says which of them a packet has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Headers {
+    // BTH
+    pub(crate) opcode: Opcode,
+    pub(crate) solicited: bool,
+    pub(crate) ack_request: bool,
+    pub(crate) pkey: u16,
+    pub(crate) qp: u32,
+    pub(crate) psn: u32,
+    // DETH
+    pub(crate) qkey: u32,
+    pub(crate) source_qp: u32,
+    /// The RETH, or the address and key of the AtomicETH.
+    pub(crate) range: Sge,
+    /// The AtomicETH's swap or add data, or the AtomicAckETH.
+    pub(crate) value: u64,
+    pub(crate) compare: u64,
+    // AETH
+    pub(crate) syndrome: Syndrome,
+    pub(crate) msn: u32,
+    /// The ImmDt, the IETH or the FETH, as a number.
+    pub(crate) word: u32,
+}
+
+impl Headers {
+    pub(crate) fn new(opcode: Opcode, qp: u32, psn: u32) -> Self {
+        Self {
+            opcode,
+            solicited: false,
+            ack_request: false,
+            pkey: PKEY,
+            qp,
+            psn: psn & MASK_24,
+            qkey: 0,
+            source_qp: 0,
+            range: Sge::default(),
+            value: 0,
+            compare: 0,
+            syndrome: Syndrome::Ack,
+            msn: 0,
+            word: 0,
+        }
+    }
+}
+
+/// What an AETH says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Syndrome {
+    Ack,
+    /// Receiver not ready, with its timer code.
+    Rnr(u8),
+    SequenceError,
+    InvalidRequest,
+    AccessError,
+    OperationalError,
+}
+
+impl Syndrome {
+    fn encode(self) -> u8 {
+        match self {
+            // A credit count of all ones: this responder gives no end-to-end credits.
+            Self::Ack => 0x1f,
+            Self::Rnr(timer) => 0x20 | timer & 0x1f,
+            Self::SequenceError => 0x60,
+            Self::InvalidRequest => 0x61,
+            Self::AccessError => 0x62,
+            Self::OperationalError => 0x63,
+        }
+    }
+
+    fn decode(byte: u8) -> Option<Self> {
+        Some(match byte & 0x7f {
+            0x00..=0x1f => Self::Ack,
+            0x20..=0x3f => Self::Rnr(byte & 0x1f),
+            0x60 => Self::SequenceError,
+            0x61 => Self::InvalidRequest,
+            0x62 => Self::AccessError,
+            0x63 => Self::OperationalError,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The port's settings, and the tables of addresses.
+
+use riptide_abi::command::{WriteAddressHandle, WriteMember, WriteSource, NO_VLAN};
+use riptide_abi::register::PortControl;
+use riptide_abi::work::Path;
+
+use crate::packet::Route;
+use crate::table::Table;
+use crate::Config;
+
+pub(crate) struct Port {
+    pub(crate) link_up: bool,
+    pub(crate) control: PortControl,
+    pub(crate) mac: [u32; 2],
+    pub(crate) mtu: u32,
+    /// The number of the QP that gets what is not RoCE, or 0.
+    pub(crate) queue: u32,
+    pub(crate) sources: Table<WriteSource>,
+    pub(crate) address_handles: Table<WriteAddressHandle>,
+    pub(crate) members: Table<WriteMember>,
+}
+
+impl Port {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            link_up: false,
+            control: PortControl::NONE,
+            mac: [0; 2],
+            mtu: config.max_mtu,
+            queue: 0,
+            sources: Table::new(config.sources),
+            address_handles: Table::new(config.address_handles),
+            members: Table::new(config.members),
+        }
+    }
+
+    /// Whether frames pass to and from the wire.
+    pub(crate) fn is_open(&self) -> bool {
+        self.link_up && self.control.contains(PortControl::ENABLE)
+    }
+
+    /// The outer headers of a packet along `path`, unless its source is gone.
+    pub(crate) fn route(&self, path: &Path, local_qp: u32, remote_qp: u32) -> Option<Route> {
+        let source = self.sources.get(path.source.into())?;
+        let mix = local_qp ^ remote_qp.rotate_left(7);
+        Some(Route {
+            source_mac: source.mac,
+            destination_mac: path.mac,
+            vlan: (source.vlan != NO_VLAN)
+                .then_some((u16::from(path.priority & 7) << 13) | source.vlan & 0xfff),
+            source_ip: source.ip.into(),
+            destination_ip: path.ip.into(),
+            traffic_class: path.traffic_class,
+            hop_limit: path.hop_limit,
+            flow_label: path.flow_label,
+            udp_port: match path.udp_port {
+                0 => 0xc000 | (mix ^ (mix >> 14)) as u16,
+                port => port,
+            },
+        })
+    }
+
+    /// Whether a packet that came by `route` is for the source at `index`.
+    pub(crate) fn is_for_source(&self, index: u32, route: &Route) -> bool {
+        self.sources.get(index).is_some_and(|source| {
+            source.ip == route.destination_ip.octets()
+                && source.mac == route.destination_mac
+                && source.vlan == vlan_id(route)
+        })
+    }
+
+    /// Whether a packet that came by `route` is for any source.
+    pub(crate) fn is_for_us(&self, route: &Route) -> bool {
+        self.sources.iter().any(|(index, _)| self.is_for_source(index, route))
+    }
+
+    /// The QPs that joined the group that `route` leads to, if the NIC is on its VLAN.
+    pub(crate) fn members_of(&self, route: &Route) -> Vec<u32> {
+        if !self.sources.iter().any(|(_, source)| source.vlan == vlan_id(route)) {
+            return Vec::new();
+        }
+        let group = route.destination_ip.octets();
+        self.members.iter().filter(|(_, member)| member.group == group).map(|(_, member)| member.qp).collect()
+    }
+}
+
+/// A tag with id 0 carries only a priority.
+fn vlan_id(route: &Route) -> u16 {
+    route.vlan.map(|tag| tag & 0xfff).filter(|&id| id != 0).unwrap_or(NO_VLAN)
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The control region.
+
+use riptide_abi::register::{split_mac, DeviceStatus, PortControl, Register, Version, MAGIC};
+
+use crate::command::CommandRing;
+use crate::engine::{Engine, Shared};
+use crate::schedule::Qps;
+use crate::Config;
+
+/// The model's timestamps are in nanoseconds.
+const TIMESTAMP_KHZ: u32 = 1_000_000;
+
+fn decode(offset: usize) -> Option<Register> {
+    Register::from_raw(offset.try_into().ok()?)
+}
+
+/// Which element of the array of `length` registers at `array` is at `offset`.
+fn element(array: Register, length: usize, offset: usize) -> Option<usize> {
+    Some(offset.checked_sub(array.offset())? / 4).filter(|&index| index < length)
+}
+
+pub(crate) fn read(shared: &Shared, offset: usize) -> u32 {
+    if let Some(half) = element(Register::Counters, 2 * shared.counters.len(), offset) {
+        return (shared.counters[half / 2] >> (half % 2 * 32)) as u32;
+    }
+    let config = &shared.config;
+    match decode(offset) {
+        Some(Register::Magic) => MAGIC,
+        Some(Register::Version) => Version::CURRENT.raw(),
+        Some(Register::Capabilities) => config.capabilities.0,
+        Some(Register::TimeScale) => 1,
+        Some(Register::Status) => {
+            let link = DeviceStatus::LINK_UP.when(shared.port.link_up);
+            (DeviceStatus::READY | link | DeviceStatus::FATAL.when(shared.fatal)).0
+        }
+        Some(Register::TimestampKhz) => TIMESTAMP_KHZ,
+        Some(Register::LinkSpeed) => config.link_speed,
+        Some(Register::PermanentMacLow) => split_mac(config.permanent_mac)[0],
+        Some(Register::PermanentMacHigh) => split_mac(config.permanent_mac)[1],
+        Some(Register::DoorbellOffset) => Config::DOORBELL_OFFSET as u32,
+        Some(Register::Contexts) => config.contexts,
+        Some(Register::Qps) => config.qps,
+        Some(Register::Cqs) => config.cqs,
+        Some(Register::Srqs) => config.srqs,
+        Some(Register::Keys) => config.keys,
+        Some(Register::AddressHandles) => config.address_handles,
+        Some(Register::Sources) => config.sources,
+        Some(Register::Members) => config.members,
+        Some(Register::EventRings) => config.event_rings,
+        Some(Register::MaxWorkEntries) => config.max_work_entries,
+        Some(Register::MaxCompletionEntries) => config.max_completion_entries,
+        Some(Register::MaxSges) => config.max_sges,
+        Some(Register::MaxReads) => config.max_reads,
+        Some(Register::ReplayRecords) => config.replay_records,
+        Some(Register::MaxMtu) => config.max_mtu,
+        _ => 0,
+    }
+}
+
+/// Takes a write to any register but `Reset`.
+pub(crate) fn write(
+    commands: &mut CommandRing,
+    qps: &mut Qps,
+    engine: &mut Engine<'_>,
+    offset: usize,
+    value: u32,
+) {
+    let Shared { config, port, .. } = engine.shared;
+    if let Some(ring) = element(Register::EventDoorbell, config.event_rings as usize, offset) {
+        return engine.ring_event_doorbell(ring as u32, value as u16);
+    }
+    match decode(offset) {
+        Some(Register::CommandRingLow) => commands.address[0] = value,
+        Some(Register::CommandRingHigh) => commands.address[1] = value,
+        Some(Register::CommandDoorbell) => commands.run(qps, engine, value as u16),
+        Some(Register::PortControl) => port.control = PortControl(value),
+        Some(Register::PortMacLow) => port.mac[0] = value,
+        Some(Register::PortMacHigh) => port.mac[1] = value,
+        Some(Register::PortMtu) => port.mtu = value.min(config.max_mtu),
+        Some(Register::PortQueue) => port.queue = value,
+        _ => {}
+    }
+}

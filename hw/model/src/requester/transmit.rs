@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Cutting requests into packets.
+
+use riptide_abi::command::QpState;
+use riptide_abi::completion::Status;
+use riptide_abi::counter::Counter;
+use riptide_abi::work::{SendFlags, SendOpcode, Service, Sge};
+
+use super::fetch::{Data, Detail, Request};
+use super::{Timer, Work};
+use crate::engine::Engine;
+use crate::keys::Refused;
+use crate::packet::{packet_count, Extra, Headers, Opcode, Operation};
+use crate::qp::Qp;
+use crate::Config;
+
+/// Within a long message, every this many packets ask for an ACK, so that the window moves on.
+const ACK_INTERVAL: u64 = 16;
+
+/// A Q_Key with this bit stands for the QP's own.
+const OWN_QKEY: u32 = 1 << 31;
+
+impl Work {
+    /// Where the READ request that covers packet `sequence` ends.
+    ///
+    /// A long READ goes out as several requests of half a window each. That bounds what a
+    /// responder sends in vain behind a lost packet, and keeps PSNs unambiguous.
+    fn read_request_end(&self, sequence: u64, config: &Config) -> u64 {
+        let span = u64::from(config.window / 2);
+        self.end.min(sequence + span - (sequence - self.first) % span)
+    }
+}
+
+fn operation(opcode: SendOpcode) -> (Operation, Extra) {
+    match opcode {
+        SendOpcode::Write => (Operation::Write, Extra::Nothing),
+        SendOpcode::WriteImmediate => (Operation::Write, Extra::Immediate),
+        SendOpcode::SendImmediate => (Operation::Send, Extra::Immediate),
+        SendOpcode::SendInvalidate => (Operation::Send, Extra::Invalidate),
+        SendOpcode::Read => (Operation::Read, Extra::Nothing),
+        SendOpcode::CompareSwap => (Operation::CompareSwap, Extra::Nothing),
+        SendOpcode::FetchAdd => (Operation::FetchAdd, Extra::Nothing),
+        SendOpcode::Flush => (Operation::Flush, Extra::Nothing),
+        SendOpcode::AtomicWrite => (Operation::AtomicWrite, Extra::Nothing),
+        _ => (Operation::Send, Extra::Nothing),
+    }
+}
+
+impl Qp {
+    /// Whether [`send_request`](Self::send_request) would get anything done.
+    pub(crate) fn can_request(&self, config: &Config) -> bool {
+        let requester = &self.requester;
+        if !matches!(self.state, QpState::ReadyToSend | QpState::SendDrain)
+            || matches!(requester.timer, Timer::Rnr(_))
+        {
+            return false;
+        }
+        if requester.next < requester.assigned {
+            return self.can_transmit(config);
+        }
+        let may_begin = self.state == QpState::ReadyToSend
+            && requester.works.back().is_none_or(|work| work.request.failure.is_none());
+        may_begin && requester.staged.as_ref().map_or(!self.sends.is_empty(), |request| self.may_pass(request))
+    }
+
+    fn can_transmit(&self, config: &Config) -> bool {
+        let requester = &self.requester;
+        requester.works.get(requester.position_of(requester.next)).is_some_and(|work| {
+            let reads = usize::from(self.attributes.requester_reads).max(1);
+            work.request.failure.is_none()
+                && requester.next - requester.unacknowledged < config.window.into()
+                && (!work.request.has_response() || requester.reads.len() < reads)
+        })
+    }
+
+    /// Whether the requests ahead of `request` let it begin.
+    fn may_pass(&self, request: &Request) -> bool {
+        if request.opcode == SendOpcode::Invalidate {
+            // An earlier request may yet need the key, to be sent again.
+            return self.requester.is_drained();
+        }
+        !request.header.flags.contains(SendFlags::FENCE) || self.requester.reads.is_empty()
+    }
+
+    /// Begins the next request if all before it were sent, and sends at most one packet.
+    pub(crate) fn send_request(&mut self, engine: &mut Engine<'_>) {
+        if self.requester.next == self.requester.assigned {
+            self.admit(engine);
+        }
+        if self.can_transmit(&engine.shared.config) {
+            self.transmit(engine);
+        }
+        self.retire(engine);
+    }
+
+    fn admit(&mut self, engine: &mut Engine<'_>) {
+        let Some(mut request) = self.requester.staged.take().or_else(|| self.fetch(engine)) else { return };
+        if !self.may_pass(&request) {
+            self.requester.staged = Some(request);
+            return;
+        }
+        request.failure = request.failure.or_else(|| self.begin(engine, &request).err());
+        let packets = match self.service {
+            _ if request.failure.is_some() || request.is_local() => 0,
+            Service::Rc | Service::Uc if request.opcode.has_data() => {
+                packet_count(request.header.length, self.mtu())
+            }
+            _ => 1,
+        };
+        let first = self.requester.assigned;
+        self.requester.assigned += u64::from(packets);
+        self.requester.works.push_back(Work { request, first, end: self.requester.assigned });
+    }
+
+    fn transmit(&mut self, engine: &mut Engine<'_>) {
+        let sequence = self.requester.next;
+        let position = self.requester.position_of(sequence);
+        let work = &self.requester.works[position];
+        let has_response = work.request.has_response();
+        let end = match work.request.opcode {
+            SendOpcode::Read => work.read_request_end(sequence, &engine.shared.config),
+            _ => sequence + 1,
+        };
+        let ack_request = self.service == Service::Rc
+            && (has_response || end == work.end || sequence % ACK_INTERVAL == 0);
+        if self.send_piece(engine, work, sequence..end, ack_request).is_err() {
+            self.requester.works[position].request.failure = Some(Status::LocalProtection);
+            return;
+        }
+
+        let requester = &mut self.requester;
+        if sequence < requester.sent {
+            engine.count(Counter::Retransmissions);
+        }
+        requester.next = end;
+        requester.sent = requester.sent.max(end);
+        if has_response {
+            requester.reads.push_back(end);
+        }
+        if self.service != Service::Rc {
+            requester.unacknowledged = end;
+        } else if ack_request {
+            requester.awaited = end;
+            if requester.timer == Timer::Stopped {
+                self.restart_timer(engine);
+            }
+        }
+    }
+
+    /// Sends the packet that stands for `packets` of `work`: several only if it asks to READ them.
+    fn send_piece(
+        &self,
+        engine: &mut Engine<'_>,
+        work: &Work,
+        packets: std::ops::Range<u64>,
+        ack_request: bool,
+    ) -> Result<(), Refused> {
+        let Request { header, detail, data, .. } = &work.request;
+        let position = |sequence: u64| match sequence {
+            end if end == work.end => header.length,
+            _ => (sequence - work.first) as u32 * self.mtu(),
+        };
+        let offset = position(packets.start);
+        let length = position(packets.end) - offset;
+        let fill = |engine: &mut Engine<'_>, payload: &mut [u8]| match data {
+            Data::Sges(sges) => engine.gather(self.credentials, sges, offset.into(), payload),
+            Data::Inline(bytes) => {
+                payload.copy_from_slice(&bytes[offset as usize..][..payload.len()]);
+                Ok(())
+            }
+        };
+        if self.service == Service::Ethernet {
+            let mut frame = vec![0; length as usize];
+            fill(engine, &mut frame)?;
+            engine.send_frame(frame);
+            return Ok(());
+        }
+
+        let (operation, extra) = operation(work.request.opcode);
+        let is_read = operation == Operation::Read;
+        let last = is_read || packets.end == work.end;
+        let opcode = Opcode {
+            service: self.service,
+            operation,
+            first: is_read || offset == 0,
+            last,
+            extra: if last { extra } else { Extra::Nothing },
+        };
+        let takes_receive = operation == Operation::Send || extra == Extra::Immediate;
+        let mut headers = Headers {
+            solicited: last && takes_receive && header.flags.contains(SendFlags::SOLICITED),
+            ack_request,
+            range: Sge {
+                address: header.address.wrapping_add(offset.into()),
+                length: if is_read { length } else { header.length },
+                key: header.key,
+            },
+            word: match extra {
+                Extra::Immediate => u32::from_be(header.immediate),
+                Extra::Invalidate => header.key,
+                Extra::Nothing => header.immediate,
+            },
+            ..Headers::new(opcode, self.attributes.remote_qp, packets.start as u32)
+        };
+        let mut path = &self.attributes.path;
+        match detail {
+            Detail::Operands(operands) => (headers.value, headers.compare) = (operands.value, operands.compare),
+            Detail::Path(own) => {
+                path = own;
+                headers.qp = header.destination().1;
+                headers.source_qp = self.credentials.qp;
+                headers.qkey = if header.key & OWN_QKEY != 0 { self.attributes.qkey } else { header.key };
+            }
+            _ => {}
+        }
+        let carries_data = work.request.opcode.has_data() && !work.request.opcode.scatters();
+        let payload = if carries_data { length as usize } else { 0 };
+        engine.send_packet(self.credentials.qp, path, &headers, payload, fill)
+    }
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Receiving what fits one frame: UD datagrams, and an Ethernet QP's frames.
+
+use riptide_abi::completion::{Completion, CompletionFlags, Status};
+use riptide_abi::counter::Counter;
+use riptide_abi::work::Service;
+
+use crate::engine::Engine;
+use crate::packet::Packet;
+use crate::qp::Qp;
+
+/// A UD receive starts with room for an IPv6 header. An IPv4 header goes at its end.
+const GRH_SIZE: usize = 40;
+
+impl Qp {
+    pub(crate) fn receive_datagram(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result<(), Counter> {
+        let Packet { route, ip_header, headers, payload } = packet;
+        if headers.qkey != self.attributes.qkey {
+            return Err(Counter::DropQkey);
+        }
+        self.hold_receive(engine).or(Err(Counter::DropNoReceive))?;
+        let data = [&[0; GRH_SIZE][ip_header.len()..], ip_header, payload].concat();
+        if let Err(status) = self.fill_held(engine, 0, &data) {
+            self.end_held_receive(engine, status);
+            // Anyone can send a datagram that is too long, so that alone must not end the QP.
+            if status != Status::LocalLength {
+                self.fail(engine, None);
+            }
+            return Err(Counter::LocalErrors);
+        }
+        let completion = Completion {
+            length: data.len() as u32,
+            source_qp: headers.source_qp,
+            vlan: route.vlan.unwrap_or(0),
+            flags: CompletionFlags::GRH
+                | CompletionFlags::IPV4.when(ip_header.len() < GRH_SIZE)
+                | CompletionFlags::VLAN.when(route.vlan.is_some()),
+            ..Completion::default()
+        };
+        self.complete_held(engine, completion, Some(headers));
+        Ok(())
+    }
+
+    /// An Ethernet QP outlives its failed receives.
+    pub(crate) fn receive_frame(&mut self, engine: &mut Engine<'_>, frame: &[u8]) -> Result<(), Counter> {
+        if self.service != Service::Ethernet || !self.is_receiving() {
+            return Err(Counter::DropEthernet);
+        }
+        self.hold_receive(engine).or(Err(Counter::DropEthernet))?;
+        let completion = Completion { length: frame.len() as u32, ..Completion::default() };
+        match self.fill_held(engine, 0, frame) {
+            Ok(()) => self.complete_held(engine, completion, None),
+            Err(status) => self.end_held_receive(engine, status),
+        }
+        Ok(())
+    }
+}

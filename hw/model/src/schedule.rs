@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The QP table, and whose turn it is.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use riptide_abi::command::{CreateQp, Outcome};
+use riptide_abi::work::MULTICAST_QP;
+
+use crate::engine::Engine;
+use crate::qp::Qp;
+use crate::table::Table;
+use crate::Time;
+
+/// Every QP. Those with something to send take turns, a packet at a time.
+pub(crate) struct Qps {
+    table: Table<Qp>,
+    ready: VecDeque<u32>,
+    /// Per index: whether it is in `ready`.
+    is_ready: Vec<bool>,
+    /// When to look at a QP's timer. A timer that was put off keeps its earlier alarm, so that an
+    /// ACK costs no heap operation.
+    alarms: BinaryHeap<Reverse<(Time, u32)>>,
+    /// Per index: its earliest alarm, or `Time::MAX`.
+    alarm: Vec<Time>,
+}
+
+impl Qps {
+    pub(crate) fn new(entries: u32) -> Self {
+        Self {
+            table: Table::new(entries),
+            ready: VecDeque::new(),
+            is_ready: vec![false; entries as usize],
+            alarms: BinaryHeap::new(),
+            alarm: vec![Time::MAX; entries as usize],
+        }
+    }
+
+    pub(crate) fn create(&mut self, engine: &mut Engine<'_>, command: CreateQp) -> Result<(), Outcome> {
+        if !(1..MULTICAST_QP).contains(&command.number) {
+            return Err(Outcome::Invalid);
+        }
+        let qp = Qp::new(engine, command).ok_or(Outcome::Invalid)?;
+        self.table.create(self.table.index_of(command.number), qp)
+    }
+
+    pub(crate) fn destroy(&mut self, engine: &mut Engine<'_>, number: u32) -> Result<(), Outcome> {
+        self.with_number(engine, number, Qp::reset).ok_or(Outcome::Invalid)?;
+        self.table.destroy(self.table.index_of(number))
+    }
+
+    /// Acts on the QP at `index`, and then gives it a turn and an alarm if it needs them.
+    pub(crate) fn with_index<R>(
+        &mut self,
+        engine: &mut Engine<'_>,
+        index: u32,
+        action: impl FnOnce(&mut Qp, &mut Engine<'_>) -> R,
+    ) -> Option<R> {
+        let qp = self.table.get_mut(index)?;
+        let result = action(qp, engine);
+        qp.settle(engine);
+        let slot = index as usize;
+        if qp.has_work(&engine.shared.config) && !std::mem::replace(&mut self.is_ready[slot], true) {
+            self.ready.push_back(index);
+        }
+        if let Some(deadline) = qp.requester.deadline().filter(|&time| time < self.alarm[slot]) {
+            self.alarm[slot] = deadline;
+            self.alarms.push(Reverse((deadline, index)));
+        }
+        Some(result)
+    }
+
+    /// The same, by the QP's number.
+    pub(crate) fn with_number<R>(
+        &mut self,
+        engine: &mut Engine<'_>,
+        number: u32,
+        action: impl FnOnce(&mut Qp, &mut Engine<'_>) -> R,
+    ) -> Option<R> {
+        let index = self.table.index_of(number);
+        self.table.get(index).filter(|qp| qp.credentials.qp == number)?;
+        self.with_index(engine, index, action)
+    }
+
+    pub(crate) fn next_alarm(&self) -> Option<Time> {
+        self.alarms.peek().map(|&Reverse((time, _))| time)
+    }
+
+    pub(crate) fn run_timers(&mut self, engine: &mut Engine<'_>) {
+        while let Some(&Reverse((time, index))) = self.alarms.peek().filter(|alarm| alarm.0 .0 <= engine.now) {
+            self.alarms.pop();
+            if self.alarm[index as usize] == time {
+                self.alarm[index as usize] = Time::MAX;
+                self.with_index(engine, index, Qp::check_timer);
+            }
+        }
+    }
+
+    /// Gives the next QP its turn. Tells whether there was one.
+    pub(crate) fn take_turn(&mut self, engine: &mut Engine<'_>) -> bool {
+        let Some(index) = self.ready.pop_front() else { return false };
+        self.is_ready[index as usize] = false;
+        self.with_index(engine, index, Qp::take_turn);
+        true
+    }
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The card's PCI configuration space. On a board, the PCIe block supplies this.
+
+use riptide_abi::register::{PCI_DEVICE, PCI_VENDOR};
+use riptide_model::Config;
+
+pub const SIZE: usize = 256;
+
+/// The BAR of the MSI-X table and its pending bits, which QEMU emulates.
+pub const MSIX_BAR: u32 = 2;
+pub const MSIX_BAR_SIZE: u32 = 0x2000;
+
+const COMMAND: usize = 0x04;
+const COMMAND_MEMORY: u32 = 1 << 1;
+const COMMAND_BUS_MASTER: u32 = 1 << 2;
+const STATUS_CAPABILITIES: u32 = 1 << 20;
+const CLASS_ETHERNET: u32 = 0x02_00_00;
+const BAR_64_BIT: u32 = 0b100;
+const MSIX: usize = 0x40;
+const MSIX_ID: u32 = 0x11;
+const MSIX_ENABLE_AND_MASK: u32 = 0b11 << 30;
+
+pub struct ConfigSpace {
+    bytes: [u8; SIZE],
+    writable: [u8; SIZE],
+}
+
+impl ConfigSpace {
+    pub fn new(config: &Config) -> Self {
+        let id = (u32::from(PCI_DEVICE) << 16) | u32::from(PCI_VENDOR);
+        // Each register's offset, value and writable bits.
+        let registers = [
+            (0x00, id, 0),
+            (COMMAND, STATUS_CAPABILITIES, COMMAND_MEMORY | COMMAND_BUS_MASTER),
+            (0x08, CLASS_ETHERNET << 8, 0),
+            (0x10, BAR_64_BIT, !(config.bar_size() as u32 - 1)),
+            (0x14, 0, !0),
+            (0x10 + 4 * MSIX_BAR as usize, 0, !(MSIX_BAR_SIZE - 1)),
+            (0x2c, id, 0),
+            (0x34, MSIX as u32, 0),
+            (MSIX, ((config.event_rings - 1) << 16) | MSIX_ID, MSIX_ENABLE_AND_MASK),
+            (MSIX + 4, MSIX_BAR, 0),
+            (MSIX + 8, (MSIX_BAR_SIZE / 2) | MSIX_BAR, 0),
+        ];
+        let mut space = Self { bytes: [0; SIZE], writable: [0; SIZE] };
+        for (offset, value, writable) in registers {
+            space.bytes[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
+            space.writable[offset..offset + 4].copy_from_slice(&writable.to_le_bytes());
+        }
+        space
+    }
+
+    pub fn read(&self, offset: usize, data: &mut [u8]) {
+        data.iter_mut().zip(self.bytes.iter().skip(offset)).for_each(|(out, byte)| *out = *byte);
+    }
+
+    pub fn write(&mut self, offset: usize, data: &[u8]) {
+        for ((byte, mask), new) in self.bytes.iter_mut().zip(self.writable).skip(offset).zip(data) {
+            *byte = *byte & !mask | new & mask;
+        }
+    }
+
+    pub fn is_bus_master(&self) -> bool {
+        u32::from(self.bytes[COMMAND]) & COMMAND_BUS_MASTER != 0
+    }
+}

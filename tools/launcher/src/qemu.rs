@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! QEMU's command line.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::guest::{Io, Role};
+use crate::options::Peer;
+use crate::{streams, Run};
+
+/// `/dev/kvm` may open on a machine that cannot run a guest, and QEMU then hangs.
+fn has_kvm() -> bool {
+    let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    cpus.split_whitespace().any(|flag| flag == "vmx" || flag == "svm")
+        && fs::OpenOptions::new().read(true).write(true).open("/dev/kvm").is_ok()
+}
+
+/// The command that runs one guest. `folder` is the launcher's own, so its path needs no quoting.
+pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
+    let options = &run.options;
+    let folder = folder.display();
+    let mut qemu = Command::new("qemu-system-x86_64");
+    qemu.arg("-kernel").arg(run.kernel.join("vmlinuz"));
+    qemu.args(["-nodefaults", "-no-user-config", "-no-reboot"]);
+    let mut add = |flag: &str, value: &str| {
+        qemu.args([flag, value]);
+    };
+
+    let (accelerator, cpu) = if has_kvm() { ("kvm", "host") } else { ("tcg", "Nehalem") };
+    add("-accel", accelerator);
+    add("-cpu", cpu);
+    add("-smp", "2");
+    add("-display", "none");
+    add("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off");
+    add("-object", &format!("memory-backend-memfd,id=ram,share=on,size={}M", options.memory));
+    add("-serial", &format!("file:{folder}/console"));
+    let mut kernel_line = format!(
+        "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off rootfstype=virtiofs root=root rw \
+         ib_core.netns_mode=0 kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
+    );
+    if options.iommu {
+        add("-device", "intel-iommu,caching-mode=on,intremap=off");
+        kernel_line += " intel_iommu=on iommu.strict=1";
+    }
+    add("-append", &kernel_line);
+    add("-chardev", &format!("socket,id=root,path={folder}/root.sock"));
+    add("-device", "vhost-user-fs-pci,chardev=root,tag=root");
+
+    // tools/guest/nics finds the two ends by these slots.
+    for (is_far, slot, absent) in [(false, "10.0", Role::Far), (true, "11.0", Role::Near)] {
+        let socket = run.end_socket(is_far);
+        let socket = socket.display();
+        if role == absent {
+            continue;
+        } else if is_far && options.peer == Peer::Rxe {
+            add("-netdev", &format!("stream,id=cable,addr.type=unix,addr.path={socket}"));
+            add("-device", &format!("virtio-net-pci,netdev=cable,addr={slot},romfile=,rx_queue_size=1024"));
+        } else {
+            let address = format!(r#""socket":{{"type":"unix","path":"{socket}"}}"#);
+            add("-device", &format!(r#"{{"driver":"vfio-user-pci","addr":"{slot}","rombar":0,{address}}}"#));
+        }
+    }
+
+    add("-device", "virtio-serial-pci");
+    if io == Io::Terminal {
+        add("-chardev", "stdio,id=terminal,signal=off");
+        add("-device", "virtconsole,chardev=terminal");
+        return qemu;
+    }
+    for name in streams::NAMES.iter().filter(|_| io == Io::Streams) {
+        add("-chardev", &format!("socket,id={name},path={folder}/{name}"));
+        add("-device", &format!("virtserialport,chardev={name},name={name}"));
+    }
+    qemu.stdin(Stdio::null());
+    qemu
+}
