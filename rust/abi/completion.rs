@@ -12,10 +12,8 @@ pub const fn record_offset(entries: u32) -> usize {
     entries as usize * SLOT_SIZE as usize
 }
 
-/// The size of the memory of a ring of `entries` slots, with its record.
-pub const fn ring_size(entries: u32) -> usize {
-    record_offset(entries) + size_of::<u32>()
-}
+/// The size of that record.
+pub const RECORD_SIZE: usize = size_of::<u32>();
 
 codes! {
     /// How a request ended.

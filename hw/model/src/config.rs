@@ -43,7 +43,7 @@ impl Config {
             link_speed: 100_000,
             contexts: 1008,
             qps: 16_384 + 3,
-            cqs: 16_384 + 3,
+            cqs: 16_384 + 2,
             srqs: 4096,
             keys: 65_536 + 1,
             address_handles: 16_384,

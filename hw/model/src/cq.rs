@@ -3,7 +3,7 @@
 //! Completion queues.
 
 use riptide_abi::command::{CreateCq, Outcome, ResizeCq};
-use riptide_abi::completion::{record_offset, Completion, Status, SLOT_SIZE};
+use riptide_abi::completion::{record_offset, Completion, Status, RECORD_SIZE, SLOT_SIZE};
 use riptide_abi::counter::Counter;
 use riptide_abi::event::EventKind;
 use riptide_abi::memory::Ring;
@@ -41,7 +41,7 @@ impl Engine<'_> {
         let max = self.shared.config.max_completion_entries;
         self.shared
             .page_cache
-            .load_ring(ring, max, SLOT_SIZE..=SLOT_SIZE, size_of::<u32>())
+            .load_ring(ring, max, SLOT_SIZE..=SLOT_SIZE, RECORD_SIZE)
             .filter(|ring| ring.entries.is_power_of_two())
             .ok_or(Outcome::Invalid)
     }

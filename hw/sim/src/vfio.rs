@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use riptide_model::Config;
 use vfio_bindings::bindings::vfio::{
     vfio_region_info, VFIO_IRQ_INFO_EVENTFD, VFIO_PCI_BAR0_REGION_INDEX, VFIO_PCI_CONFIG_REGION_INDEX,
-    VFIO_PCI_MSIX_IRQ_INDEX, VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS, VFIO_REGION_INFO_FLAG_READ,
+    VFIO_PCI_ERR_IRQ_INDEX, VFIO_PCI_MSIX_IRQ_INDEX, VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS, VFIO_REGION_INFO_FLAG_READ,
     VFIO_REGION_INFO_FLAG_WRITE,
 };
 use vfio_user::{DmaMapFlags, DmaUnmapFlags, IrqInfo, Server, ServerBackend, ServerRegion};
@@ -40,7 +40,12 @@ pub fn serve(bench: &Bench, side: usize, listener: UnixListener, config: &Config
         ServerRegion { region_info, sparse_areas: Vec::new(), mmap_fd: None }
     };
     let irq = |index| {
-        let count = if index == VFIO_PCI_MSIX_IRQ_INDEX { config.event_rings } else { 0 };
+        let count = match index {
+            VFIO_PCI_MSIX_IRQ_INDEX => config.event_rings,
+            // Never raised, but QEMU warns of a device without it.
+            VFIO_PCI_ERR_IRQ_INDEX => 1,
+            _ => 0,
+        };
         IrqInfo { index, flags: VFIO_IRQ_INFO_EVENTFD, count }
     };
     let irqs = (0..VFIO_PCI_NUM_IRQS).map(irq).collect();

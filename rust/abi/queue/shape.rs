@@ -2,6 +2,7 @@
 
 //! The shape of a ring, from the capacity that a user asks for.
 
+use crate::uapi::UserRing;
 use crate::work::{
     Operands, Path, ReceiveHeader, SendHeader, Service, Sge, RECEIVE_SLOT_SIZES, SEND_SLOT_SIZES,
 };
@@ -106,6 +107,32 @@ impl Limits {
         let shape = self.receive_ring(requests, sges).filter(|_| requests > 0)?;
         Some(ReceiveShape { entries: requests.checked_add(1)?, ..shape })
     }
+
+    /// The shape of a send ring that a process offers, if it is possible and holds `least`.
+    pub fn offered_send(&self, ring: UserRing, least: SendShape) -> Option<SendShape> {
+        let inline = ring.slot_size.checked_sub(SEND_HEADER)?;
+        self.send_ring(Service::Rc, false, ring.entries, 0, inline).filter(|shape| {
+            (shape.entries, shape.slot_size) == (ring.entries, ring.slot_size)
+                && shape.entries >= least.entries
+                && shape.slot_size >= least.slot_size
+        })
+    }
+
+    /// Whether a receive ring that a process offers is possible, and holds `least`.
+    pub fn allows_receive(&self, ring: UserRing, least: ReceiveShape) -> bool {
+        ring.entries.is_power_of_two() && holds(ring, least, self.work_entries)
+    }
+
+    /// The same, for an SRQ.
+    pub fn allows_shared(&self, ring: UserRing, least: ReceiveShape) -> bool {
+        holds(ring, least, self.work_entries.saturating_add(1))
+    }
+}
+
+fn holds(ring: UserRing, least: ReceiveShape, most_entries: u32) -> bool {
+    (least.entries..=most_entries).contains(&ring.entries)
+        && (least.slot_size..=*RECEIVE_SLOT_SIZES.end()).contains(&ring.slot_size)
+        && ring.slot_size.is_power_of_two()
 }
 
 fn slot_size(needed: u32, sizes: core::ops::RangeInclusive<u32>) -> Option<u32> {

@@ -37,7 +37,7 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
     add("-object", &format!("memory-backend-memfd,id=ram,share=on,size={}M", options.memory));
     add("-serial", &format!("file:{folder}/console"));
     let mut kernel_line = format!(
-        "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off rootfstype=virtiofs root=root rw \
+        "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable rootfstype=virtiofs root=root rw \
          ib_core.netns_mode=0 kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
     );
     if options.iommu {

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# Every entry point. Documentation/development.md describes them.
+
+export RIPTIDE_PCI_ID := $(PCI_ID)
+
+ifdef KDIR
+# The ordinary out-of-tree build, with the host's own tools.
+
+.PHONY: modules modules_install clean
+modules modules_install clean:
+	@mkdir -p build/module
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" MO="$(CURDIR)/build/module" $@
+
+else ifndef RIPTIDE_ENV
+# Everything else happens in the build environment.
+
+goals := $(filter-out clean,$(or $(MAKECMDGOALS),all))
+.PHONY: $(goals) in-environment clean
+$(goals): in-environment
+	@:
+in-environment:
+	@tools/env $(MAKE) --no-print-directory $(goals)
+clean:
+	rm -rf build
+
+else
+
+.PHONY: all demo test test-long bench lint format generated programs selftests
+.PHONY: module-stock module-debug build/rdma-core FORCE
+.DELETE_ON_ERROR:
+
+all:
+	@$(MAKE) -j2 --no-print-directory module-stock programs
+
+demo: all
+	@tools/vm --timeout 300 -- tools/guest/demo
+
+test test-long:
+	@selftests/run $@
+
+bench: all
+	@tools/bench $(B)
+
+lint:
+	@tools/lint
+
+format: build/rdma-core
+	@tools/lint --fix
+
+generated:
+	cargo run -q -p riptide-abi --example generate -- --write
+
+# libibverbs wants the number of its private ABI in the provider's name.
+programs: build/rdma-core
+	@cargo build --release --locked $(if $(wildcard build/provider),--quiet)
+	@mkdir -p build/provider
+	@abi=$$(sed -n 's/^#define IBVERBS_PABI_VERSION //p' build/rdma-core/config.h) && \
+		ln -sf ../cargo/release/libriptide.so build/provider/libriptide-rdmav$$abi.so
+
+selftests:
+	@$(MAKE) -s --no-print-directory -C selftests
+
+# Points the link $(1) at what the command $(2) prints.
+link = mkdir -p $(dir $(1)) && target=$$($(2)) && \
+	{ [ "$$(readlink $(1))" = "$$target" ] || ln -sfn "$$target" $(1); }
+
+build/rdma-core:
+	@$(call link,$@,tools/setup/rdma-core)
+
+# Kbuild knows best what is stale, but takes seconds to say that nothing is. So
+# it runs only when this digest of its inputs has changed.
+module_inputs = { readlink build/$*/kernel; echo "$(PCI_ID)"; \
+	find Kbuild drivers rust/abi rust/rdma -type f -exec cat {} +; } | sha256sum
+
+module-stock module-debug: module-%:
+	@$(call link,build/$*/kernel,tools/setup/kernel $*)
+	@inputs=$$($(module_inputs)); [ "$$inputs" = "$$(cat build/$*/inputs 2>/dev/null)" ] || { \
+		echo "riptide: building riptide.ko for the $* kernel" >&2 && rm -f build/$*/inputs && \
+		tools/kbuild $* build/$* modules && echo "$$inputs" >build/$*/inputs; }
+
+endif

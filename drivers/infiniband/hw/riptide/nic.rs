@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The hardware interface of one NIC, on any bus.
+
+mod command;
+mod entry;
+mod event;
+mod ids;
+mod registers;
+mod sources;
+
+use kernel::device::{self, Bound};
+use kernel::prelude::*;
+use kernel::sync::aref::ARef;
+use kernel::sync::atomic::Atomic;
+use kernel::sync::{new_mutex, new_spinlock_irq, Arc, Mutex, SpinLockIrq};
+use rdma::context::{IoPage, IoWindow};
+use riptide_abi::command::WriteSource;
+use riptide_abi::doorbell::{self, Doorbell, KERNEL_CONTEXT};
+use riptide_abi::register::{Capabilities, Register};
+
+use command::CommandRing;
+pub(crate) use entry::{Entry, Id, Pool};
+pub(crate) use event::{EventRing, Listener};
+pub(crate) use registers::{Bus, Registers, Sizes};
+
+// A process's mapping must hold its own doorbells and no other's.
+static_assert!(kernel::page::PAGE_SIZE == doorbell::PAGE_SIZE);
+
+#[pin_data]
+pub(crate) struct Nic {
+    device: ARef<device::Device>,
+    /// Dropping these halts the NIC, so they come before the command ring.
+    pub(crate) registers: Registers,
+    pub(crate) sizes: Sizes,
+    window: IoWindow,
+    /// Set when the link may have changed, and cleared by whoever looks.
+    pub(crate) link_changed: Atomic<bool>,
+    #[pin]
+    commands: Mutex<CommandRing>,
+    #[pin]
+    pools: Mutex<entry::Pools>,
+    #[pin]
+    listeners: SpinLockIrq<event::Listeners>,
+    /// A copy of the NIC's table.
+    #[pin]
+    sources: Mutex<KVec<WriteSource>>,
+}
+
+impl Nic {
+    /// Checks and resets the NIC behind `bus`. `window` is the same region, for processes to map.
+    pub(crate) fn new(device: &device::Device<Bound>, bus: KBox<dyn Bus>, window: IoWindow) -> Result<Arc<Self>> {
+        let registers = Registers::new(device, bus)?;
+        let sizes = Sizes::read(&registers);
+        if !sizes.are_usable() || window.page(sizes.doorbell_page(sizes.contexts - 1)).is_none() {
+            dev_err!(device, "the NIC reports impossible sizes: {:?}\n", sizes);
+            return Err(ENODEV);
+        }
+        let commands = CommandRing::new(device, &registers)?;
+        let (pools, listeners) = (entry::Pools::new(&sizes)?, event::Listeners::new(&sizes)?);
+        let init = pin_init!(Self {
+            device: device.into(),
+            registers,
+            sizes,
+            window,
+            link_changed: Atomic::new(false),
+            commands <- new_mutex!(commands),
+            pools <- new_mutex!(pools),
+            listeners <- new_spinlock_irq!(listeners),
+            sources <- new_mutex!(KVec::new()),
+        });
+        Arc::pin_init(init, GFP_KERNEL)
+    }
+
+    pub(crate) fn has(&self, capabilities: Capabilities) -> bool {
+        self.sizes.capabilities.contains(capabilities)
+    }
+
+    pub(crate) fn require(&self, capabilities: Capabilities) -> Result {
+        self.has(capabilities).then_some(()).ok_or(EOPNOTSUPP)
+    }
+
+    /// Rings one of the kernel's doorbells, after all earlier writes to memory.
+    pub(crate) fn ring(&self, doorbell: Option<Doorbell>) {
+        if let Some(doorbell) = doorbell {
+            let offset = self.sizes.doorbell_page(KERNEL_CONTEXT) + doorbell.offset();
+            self.registers.write_at(offset, doorbell.value());
+        }
+    }
+
+    pub(crate) fn doorbell_page(&self, context: u32) -> Option<IoPage> {
+        self.window.page(self.sizes.doorbell_page(context))
+    }
+
+    pub(crate) fn arm_event_ring(&self, index: u16, consumed: u16) {
+        self.registers.write_at(Register::EventDoorbell.element(index), consumed.into());
+    }
+}

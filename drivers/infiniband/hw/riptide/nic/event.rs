@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Event rings, and who gets their events.
+//!
+//! A slot is the NIC's until it shows the expected phase, and the driver's until the ring's
+//! doorbell counts it. Nothing in an event is trusted.
+
+use kernel::device::{self, Bound};
+use kernel::irq::{self, IrqReturn};
+use kernel::prelude::*;
+use kernel::sync::atomic::{Atomic, Relaxed, Release};
+use kernel::sync::Arc;
+use rdma::cq::CqHandle;
+use rdma::device::DeviceHandle;
+use rdma::net::NapiHandle;
+use rdma::qp::{QpEvent, QpHandle};
+use rdma::srq::{SrqEvent, SrqHandle};
+use riptide_abi::command::{CreateEventRing, Table};
+use riptide_abi::event::{Event, EventKind, ENTRIES, SLOT_SIZE};
+use riptide_abi::memory::{index_mask, phase, slot_offset};
+use riptide_abi::queue::RingMemory;
+
+use super::{Entry, Id, Nic, Pool, Sizes};
+use crate::memory::DmaPage;
+
+/// Who gets the events of a table entry.
+#[derive(Clone)]
+pub(crate) enum Listener {
+    Cq(CqHandle),
+    /// With the QP's number.
+    Qp(u32, QpHandle),
+    Srq(SrqHandle),
+    /// The CQ of the Ethernet port, which also hears of the link.
+    Port(NapiHandle),
+}
+
+pub(super) struct Listeners {
+    cqs: KVVec<Option<Listener>>,
+    qps: KVVec<Option<Listener>>,
+    srqs: KVVec<Option<Listener>>,
+    port: Option<NapiHandle>,
+    device: Option<DeviceHandle>,
+}
+
+impl Listeners {
+    pub(super) fn new(sizes: &Sizes) -> Result<Self> {
+        let table = |entries: u32| KVVec::from_elem(None, entries as usize, GFP_KERNEL);
+        Ok(Self { cqs: table(sizes.cqs)?, qps: table(sizes.qps)?, srqs: table(sizes.srqs)?, port: None, device: None })
+    }
+
+    fn slot(&mut self, table: Table, index: u32) -> Option<&mut Option<Listener>> {
+        match table {
+            Table::Cq => self.cqs.get_mut(index as usize),
+            Table::Qp => self.qps.get_mut(index as usize),
+            Table::Srq => self.srqs.get_mut(index as usize),
+            _ => None,
+        }
+    }
+}
+
+impl Nic {
+    pub(super) fn listen(&self, table: Table, index: u32, listener: Option<Listener>) {
+        let mut listeners = self.listeners.lock();
+        if let Some(Listener::Port(napi)) = &listener {
+            listeners.port = Some(napi.clone());
+        }
+        if let Some(slot) = listeners.slot(table, index) {
+            *slot = listener;
+        }
+    }
+
+    pub(crate) fn listen_for_fatal(&self, device: DeviceHandle) {
+        self.listeners.lock().device = Some(device);
+    }
+
+    pub(super) fn report_fatal(&self) {
+        let device = self.listeners.lock().device.clone();
+        device.inspect(DeviceHandle::fatal);
+    }
+
+    fn listener(&self, table: Table, index: u32) -> Option<Listener> {
+        self.listeners.lock().slot(table, index)?.clone()
+    }
+
+    fn dispatch(&self, kind: EventKind, object: u32) {
+        let to_qp = |event| match self.listener(Table::Qp, object & index_mask(self.sizes.qps)) {
+            Some(Listener::Qp(number, qp)) if number == object => qp.report(event),
+            _ => {}
+        };
+        let to_srq = |event| {
+            if let Some(Listener::Srq(srq)) = self.listener(Table::Srq, object) {
+                srq.report(event);
+            }
+        };
+        match kind {
+            EventKind::Completion | EventKind::CqError => match self.listener(Table::Cq, object) {
+                Some(Listener::Cq(cq)) if kind == EventKind::Completion => cq.notify(),
+                Some(Listener::Cq(cq)) => cq.error(),
+                Some(Listener::Port(napi)) => napi.schedule(),
+                _ => {}
+            },
+            EventKind::QpFatal => to_qp(QpEvent::Fatal),
+            EventKind::QpRequestError => to_qp(QpEvent::RequestError),
+            EventKind::QpAccessError => to_qp(QpEvent::AccessError),
+            EventKind::Established => to_qp(QpEvent::Established),
+            EventKind::SendDrained => to_qp(QpEvent::SendDrained),
+            EventKind::LastReceive => to_qp(QpEvent::LastReceive),
+            EventKind::SrqLimit => to_srq(SrqEvent::Limit),
+            EventKind::SrqError => to_srq(SrqEvent::Error),
+            EventKind::Link => {
+                self.link_changed.store(true, Release);
+                let port = self.listeners.lock().port.clone();
+                port.inspect(NapiHandle::schedule);
+            }
+        }
+    }
+}
+
+/// An event ring, and the handler of its interrupt.
+pub(crate) struct EventRing {
+    entry: Entry,
+    page: DmaPage,
+    /// Only the handler touches this, and it never runs twice at once.
+    consumed: Atomic<u32>,
+}
+
+impl EventRing {
+    pub(crate) fn new(device: &device::Device<Bound>, nic: &Arc<Nic>, index: u16) -> Result<Self> {
+        let page = DmaPage::new(device)?;
+        let command = CreateEventRing { address: page.address(), index: index.into(), reserved: 0 };
+        let entry = Id::named(nic, Pool::EventRing, index.into())?.create(Table::EventRing, command, None)?;
+        Ok(Self { entry, page, consumed: Atomic::new(0) })
+    }
+
+    fn get(&self, index: u32) -> Option<Event> {
+        let slot = slot_offset(index, ENTRIES, SLOT_SIZE);
+        (self.page.read::<u8>(slot + core::mem::offset_of!(Event, phase)) == phase(index, ENTRIES)).then(|| {
+            DmaPage::acquire();
+            self.page.read(slot)
+        })
+    }
+}
+
+impl irq::Handler for EventRing {
+    fn handle(&self) -> IrqReturn {
+        let (nic, mut consumed) = (&self.entry.nic, self.consumed.load(Relaxed));
+        for _ in 0..ENTRIES {
+            let Some(event) = self.get(consumed) else { break };
+            consumed = consumed.wrapping_add(1);
+            if let Some(kind) = EventKind::from_raw(event.kind) {
+                nic.dispatch(kind, event.object);
+            }
+        }
+        self.consumed.store(consumed, Relaxed);
+        DmaPage::release();
+        nic.arm_event_ring(self.entry.index as u16, consumed as u16);
+        IrqReturn::Handled
+    }
+}

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The driver of Riptide, an open RoCEv2 NIC for FPGAs.
+//!
+//! `pci` finds a card. `nic` and its modules drive the hardware interface, whatever the bus.
+//! `ethernet` makes a `net_device` of it and `verbs` an `ib_device`, with a file per object.
+//!
+//! # Lock order
+//!
+//! 1. An object's mutex, or the NIC's table of sources.
+//! 2. The command ring, or the pools of ids.
+//! 3. An event handle, under which a consumer's handler runs.
+//! 4. A kernel CQ.
+//! 5. A kernel QP's send or receive queue, or a kernel SRQ.
+//!
+//! The first two sleep. The others, the listeners and the Ethernet rings disable interrupts, and
+//! nothing else is locked under those last two.
+
+#![deny(unsafe_code)]
+#![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod ethernet;
+mod memory;
+mod nic;
+mod pci;
+mod verbs;
+
+kernel::module_pci_driver! {
+    type: pci::PciDriver,
+    name: "riptide",
+    authors: ["The Riptide developers"],
+    description: "Riptide RoCEv2 NIC driver",
+    license: "GPL v2",
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `ib_device`. Each object has a file; `post` and `poll` are the kernel users' data path.
+
+mod ah;
+mod context;
+mod cq;
+mod mr;
+mod mw;
+mod poll;
+mod post;
+mod qp;
+mod qp_state;
+mod srq;
+
+use kernel::device::{self, Bound};
+use kernel::prelude::*;
+use kernel::sync::Arc;
+use rdma::device::{capability as cap, Attributes, Gid, PortAttributes, Registration, Setup};
+use rdma::net::Interface;
+use riptide_abi::counter::Counter;
+use riptide_abi::memory::{DMA_KEY, NODE_ENTRIES};
+use riptide_abi::register::{Capabilities, PCI_DEVICE, PCI_VENDOR};
+use riptide_abi::uapi::ABI_VERSION;
+use riptide_abi::work::MAX_MESSAGE;
+
+use crate::memory::PAGE_SIZES;
+use crate::nic::{Nic, Pool};
+
+pub(crate) type Device = rdma::Device<Riptide>;
+type User<'a> = rdma::context::User<'a, Riptide>;
+
+pub(crate) struct Riptide {
+    nic: Arc<Nic>,
+    completion_vectors: u16,
+}
+
+pub(crate) fn register(
+    parent: &device::Device<Bound>,
+    nic: &Arc<Nic>,
+    interface: Interface<'_>,
+    completion_vectors: u16,
+) -> Result<Registration<Riptide>> {
+    let module = kernel::module::this_module::<crate::LocalModule>();
+    let setup = Setup { parent, interface, mac: nic.registers.permanent_mac(), completion_vectors, module };
+    Registration::new(setup, |handle| {
+        nic.listen_for_fatal(handle);
+        Ok(Riptide { nic: nic.clone(), completion_vectors })
+    })
+}
+
+impl Riptide {
+    /// How many of a pool's ids are left for users, when QP 1 and the Ethernet port have theirs.
+    fn available(&self, pool: Pool) -> u32 {
+        let ethernet = u32::from(self.nic.has(Capabilities::ETHERNET));
+        let taken = match pool {
+            Pool::Qp => ethernet,
+            Pool::Cq => ethernet + 1,
+            Pool::Domain => 1,
+            _ => 0,
+        };
+        (pool.range(&self.nic.sizes).len() as u32).saturating_sub(taken)
+    }
+
+    fn capability_flags(&self) -> u64 {
+        let always = cap::IB_DEVICE_BAD_PKEY_CNTR
+            | cap::IB_DEVICE_BAD_QKEY_CNTR
+            | cap::IB_DEVICE_PORT_ACTIVE_EVENT
+            | cap::IB_DEVICE_RC_RNR_NAK_GEN
+            | cap::IB_DEVICE_SYS_IMAGE_GUID;
+        [
+            (Capabilities::NONE, always),
+            (Capabilities::FAST_REGISTRATION, cap::IB_DEVICE_MEM_MGT_EXTENSIONS),
+            (Capabilities::WINDOWS, cap::IB_DEVICE_MEM_WINDOW | cap::IB_DEVICE_MEM_WINDOW_TYPE_2B),
+            (Capabilities::FLUSH, cap::IB_DEVICE_FLUSH_GLOBAL),
+            (Capabilities::ATOMIC_WRITE, cap::IB_DEVICE_ATOMIC_WRITE),
+            (Capabilities::RESIZE, cap::IB_DEVICE_SRQ_RESIZE),
+        ]
+        .into_iter()
+        .filter(|&(needed, _)| self.nic.has(needed))
+        .fold(0, |all, (_, flags)| all | flags as u64)
+    }
+}
+
+impl rdma::Driver for Riptide {
+    const NAME: &'static CStr = c"riptide%d";
+    const ABI_VERSION: u32 = ABI_VERSION;
+    const LOCAL_DMA_KEY: u32 = DMA_KEY;
+    const COUNTERS: &'static [&'static CStr] = Counter::NAMES;
+
+    type Context = context::Context;
+    type Pd = context::Pd;
+    type Cq = cq::Cq;
+    type Qp = qp::Qp;
+    type Srq = srq::Srq;
+    type Ah = ah::Ah;
+    type Mr = mr::Mr;
+    type Mw = mw::Mw;
+
+    fn query_device(&self, attributes: &mut Attributes) {
+        let (sizes, rings) = (&self.nic.sizes, &self.nic.sizes.rings);
+        let with = |capability, value: u32| if self.nic.has(capability) { value } else { 0 };
+        let members = with(Capabilities::MULTICAST, self.available(Pool::Member));
+        *attributes = Attributes {
+            vendor_id: PCI_VENDOR.into(),
+            vendor_part_id: PCI_DEVICE.into(),
+            hw_ver: sizes.version,
+            device_cap_flags: self.capability_flags(),
+            kernel_cap_flags: cap::IBK_LOCAL_DMA_LKEY.into(),
+            max_mr_size: mr::MAX_LENGTH,
+            page_size_cap: PAGE_SIZES as u64,
+            max_pd: self.available(Pool::Domain),
+            max_qp: self.available(Pool::Qp),
+            max_qp_wr: rings.work_entries,
+            max_send_sge: rings.sges,
+            max_recv_sge: rings.sges,
+            max_sge_rd: rings.sges,
+            max_cq: self.available(Pool::Cq),
+            max_cqe: rings.completion_entries,
+            max_srq: self.available(Pool::Srq),
+            max_srq_wr: rings.work_entries,
+            max_srq_sge: rings.sges,
+            max_mr: self.available(Pool::Key),
+            max_mw: with(Capabilities::WINDOWS, self.available(Pool::Key)),
+            max_fast_reg_page_list_len: with(Capabilities::FAST_REGISTRATION, NODE_ENTRIES as u32),
+            max_ah: self.available(Pool::AddressHandle),
+            max_qp_rd_atom: sizes.max_reads,
+            max_qp_init_rd_atom: sizes.max_reads,
+            max_res_rd_atom: sizes.replay_records,
+            atomic_cap: with(Capabilities::ATOMICS, cap::IB_ATOMIC_HCA),
+            max_mcast_grp: members,
+            max_mcast_qp_attach: members,
+            max_total_mcast_qp_attach: members,
+            // 4.096 us << 12 is 17 ms, which also covers a simulator on a busy host.
+            local_ca_ack_delay: 12,
+            timestamp_mask: u64::MAX,
+            hca_core_clock: sizes.timestamp_khz.into(),
+            ..*attributes
+        };
+    }
+
+    fn query_port(&self) -> PortAttributes {
+        let count = |counter| self.nic.registers.counter(counter).try_into().unwrap_or(u32::MAX);
+        PortAttributes {
+            gids: self.nic.sizes.sources as u16,
+            max_message: MAX_MESSAGE,
+            bad_pkeys: count(Counter::DropPkey),
+            bad_qkeys: count(Counter::DropQkey),
+        }
+    }
+
+    fn set_gid(&self, index: u16, gid: Option<Gid>) -> Result {
+        self.nic.set_source(index.into(), gid)
+    }
+
+    fn read_counters(&self, values: &mut [u64]) {
+        self.nic.registers.read_counters(values);
+    }
+}

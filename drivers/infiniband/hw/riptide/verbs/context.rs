@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Contexts and protection domains, which to the NIC are only numbers.
+
+use kernel::prelude::*;
+use rdma::context::{IoPage, Udata};
+use riptide_abi::declare::Descriptor;
+use riptide_abi::doorbell::KERNEL_CONTEXT;
+use riptide_abi::uapi::{ContextRequest, ContextResponse, ABI_VERSION};
+
+use super::{Device, Riptide, User};
+use crate::nic::{Id, Pool};
+
+/// The `mmap` offset of the doorbell page. Other offsets are free for later use.
+const DOORBELL_OFFSET: u64 = 0;
+
+/// A process's doorbell page.
+pub(crate) struct Context(Id);
+
+/// The context whose doorbells count for an object that `user` creates.
+pub(super) fn owner(user: &Option<User<'_>>) -> u32 {
+    user.as_ref().map_or(KERNEL_CONTEXT, |user| user.context.0.index)
+}
+
+impl rdma::context::Context<Riptide> for Context {
+    fn create(device: &Device, udata: &Udata<'_>) -> impl PinInit<Self, Error> {
+        pin_init::pin_init_scope(|| {
+            let request: ContextRequest = udata.request()?;
+            if request.abi_version != ABI_VERSION {
+                dev_dbg!(device.parent(), "the provider has ABI {}, the driver {}\n", request.abi_version, ABI_VERSION);
+                return Err(EPROTONOSUPPORT);
+            }
+            if !request.is_well_formed() {
+                return Err(EOPNOTSUPP);
+            }
+            let (id, sizes) = (Id::new(&device.nic, Pool::Context)?, &device.nic.sizes);
+            udata.respond(&ContextResponse {
+                doorbell_offset: DOORBELL_OFFSET,
+                hardware_version: sizes.version,
+                capabilities: sizes.capabilities,
+                qp_table_entries: sizes.qps,
+                max_work_entries: sizes.rings.work_entries,
+                max_completion_entries: sizes.rings.completion_entries,
+                max_sges: sizes.rings.sges,
+                reserved: 0,
+            })?;
+            Ok(Ok(Self(id)))
+        })
+    }
+
+    fn page_at(&self, offset: u64) -> Result<IoPage> {
+        self.0.nic.doorbell_page(self.0.index).filter(|_| offset == DOORBELL_OFFSET).ok_or(EINVAL)
+    }
+}
+
+pub(crate) struct Pd(Id);
+
+impl Pd {
+    pub(super) fn domain(&self) -> u32 {
+        self.0.index
+    }
+}
+
+impl rdma::pd::Pd<Riptide> for Pd {
+    fn create(device: &Device, _: Option<User<'_>>) -> impl PinInit<Self, Error> {
+        Id::new(&device.nic, Pool::Domain).map(Self)
+    }
+}

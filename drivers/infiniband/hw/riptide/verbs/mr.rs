@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory regions.
+
+use kernel::prelude::*;
+use kernel::sync::{new_mutex, Mutex};
+use rdma::mr::{access, Change, Range};
+use rdma::work::FastRegistration;
+use riptide_abi::command::{Table, WriteKey};
+use riptide_abi::memory::{Access, KeyKind, PageTable, NODE_ENTRIES};
+use riptide_abi::register::Capabilities;
+use riptide_abi::work::Registration;
+
+use super::context::Pd;
+use super::{Device, Riptide};
+use crate::memory::{DmaPage, Pinned, PAGE_SIZES};
+use crate::nic::{Entry, Id, Pool};
+
+/// The largest region: what three levels of the smallest pages hold at any offset.
+pub(super) const MAX_LENGTH: u64 = 1 << 38;
+
+static_assert!(
+    access::LOCAL_WRITE == Access::LOCAL_WRITE.0 as u32
+        && access::REMOTE_WRITE == Access::REMOTE_WRITE.0 as u32
+        && access::REMOTE_READ == Access::REMOTE_READ.0 as u32
+        && access::REMOTE_ATOMIC == Access::REMOTE_ATOMIC.0 as u32
+        && access::BIND == Access::BIND.0 as u32
+        && access::ZERO_BASED == Access::ZERO_BASED.0 as u32
+        && access::FLUSH_GLOBAL == Access::FLUSH_GLOBAL.0 as u32
+);
+
+/// The NIC's rights for verbs' `flags`, of which hints are ignored.
+fn rights(flags: u32) -> Result<Access> {
+    let flags = flags & !(access::HUGETLB | access::OPTIONAL);
+    u16::try_from(flags).map(Access).ok().filter(|&rights| Access::ALL.contains(rights)).ok_or(EOPNOTSUPP)
+}
+
+/// What a process has registered.
+#[derive(Clone, Copy)]
+struct Terms {
+    range: Range,
+    access: Access,
+    domain: u32,
+}
+
+impl Terms {
+    fn is_writable(&self) -> bool {
+        self.access & (Access::LOCAL_WRITE | Access::REMOTE_WRITE | Access::REMOTE_ATOMIC) != Access::NONE
+    }
+
+    fn pin(&self, device: &Device) -> Result<Pinned> {
+        if self.range.length > MAX_LENGTH {
+            return Err(EINVAL);
+        }
+        Pinned::new(device, self.range.start, self.range.length, self.is_writable())
+    }
+
+    fn command(&self, key: u32, pinned: &Pinned) -> WriteKey {
+        WriteKey {
+            pages: pinned.list.table,
+            address: if self.access.contains(Access::ZERO_BASED) { 0 } else { self.range.iova },
+            length: self.range.length,
+            key,
+            domain: self.domain,
+            access: self.access,
+            kind: KeyKind::Region as u8,
+            ..Default::default()
+        }
+    }
+}
+
+#[pin_data]
+pub(crate) struct Mr {
+    entry: Entry,
+    /// A process's region.
+    #[pin]
+    registered: Mutex<Option<(Terms, Pinned)>>,
+    /// A fast region's page list, and how many pages it was asked to hold.
+    list: Option<(DmaPage, usize)>,
+}
+
+impl Mr {
+    fn new(entry: Entry, registered: Option<(Terms, Pinned)>, list: Option<(DmaPage, usize)>) -> impl PinInit<Self, Error> {
+        try_pin_init!(Self { entry, registered <- new_mutex!(registered), list })
+    }
+}
+
+/// The extension of a request that registers a fast region.
+pub(super) fn registration(request: &FastRegistration<'_, Riptide>) -> Result<Registration> {
+    let ((list, capacity), page_size) = (request.region.list.as_ref().ok_or(EINVAL)?, request.page_size);
+    if !page_size.is_power_of_two() || page_size as usize & PAGE_SIZES == 0 {
+        return Err(EINVAL);
+    }
+    let offset = request.iova as u32 & (page_size - 1);
+    if request.length > *capacity as u64 * u64::from(page_size) - u64::from(offset) {
+        return Err(EINVAL);
+    }
+    let page_shift = page_size.trailing_zeros() as u8;
+    Ok(Registration {
+        pages: PageTable { root: list.address(), offset, page_shift, depth: 1, reserved: 0 },
+        length: request.length,
+        access: rights(request.access)?,
+        ..Default::default()
+    })
+}
+
+impl rdma::mr::Mr<Riptide> for Mr {
+    fn register(device: &Device, pd: &Pd, range: Range, access: u32) -> impl PinInit<Self, Error> {
+        pin_init::pin_init_scope(move || {
+            let terms = Terms { range, access: rights(access)?, domain: pd.domain() };
+            let id = Id::new(&device.nic, Pool::Key)?;
+            let pinned = terms.pin(device)?;
+            let command = terms.command(id.name, &pinned);
+            Ok(Self::new(id.create(Table::Key, command, None)?, Some((terms, pinned)), None))
+        })
+    }
+
+    fn allocate(device: &Device, pd: &Pd, pages: u32) -> impl PinInit<Self, Error> {
+        pin_init::pin_init_scope(move || {
+            device.nic.require(Capabilities::FAST_REGISTRATION)?;
+            if !(1..=NODE_ENTRIES).contains(&(pages as usize)) {
+                return Err(EINVAL);
+            }
+            let (id, list) = (Id::new(&device.nic, Pool::Key)?, DmaPage::new(device.parent())?);
+            let kind = KeyKind::FastRegion as u8;
+            let command = WriteKey { key: id.name, domain: pd.domain(), kind, ..Default::default() };
+            Ok(Self::new(id.create(Table::Key, command, None)?, None, Some((list, pages as usize))))
+        })
+    }
+
+    fn key(&self) -> u32 {
+        self.entry.name
+    }
+
+    fn reregister(&self, device: &Device, change: Change<'_, Riptide>) -> Result {
+        let mut registered = self.registered.lock();
+        let (terms, pinned) = (*registered).as_mut().ok_or(EINVAL)?;
+        let new = Terms {
+            range: change.range.unwrap_or(terms.range),
+            access: change.access.map_or(Ok(terms.access), rights)?,
+            domain: change.pd.map_or(terms.domain, Pd::domain),
+        };
+        // Pages that were pinned for reading may be another's too, so writing needs a new pin.
+        let needs_pin = change.range.is_some() || new.is_writable() && !terms.is_writable();
+        let repinned = needs_pin.then(|| new.pin(device)).transpose()?;
+        self.entry.nic.run(new.command(self.entry.name, repinned.as_ref().unwrap_or(pinned)))?;
+        *terms = new;
+        if let Some(repinned) = repinned {
+            *pinned = repinned;
+        }
+        Ok(())
+    }
+
+    fn set_page(&self, index: usize, address: u64) -> Result {
+        let (list, _) = self.list.as_ref().filter(|(_, capacity)| index < *capacity).ok_or(ENOMEM)?;
+        list.copy_in(index * size_of::<u64>(), address.as_bytes())
+    }
+
+    /// `EBUSY` while windows are bound to the region.
+    fn deregister(&self) -> Result {
+        self.entry.destroy()
+    }
+}

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory windows. The NIC binds and invalidates them, so the driver only gives out their keys.
+
+use kernel::prelude::*;
+use rdma::mr::WindowType;
+use riptide_abi::command::{Table, WriteKey};
+use riptide_abi::memory::KeyKind;
+
+use super::context::Pd;
+use super::{Device, Riptide};
+use crate::nic::{Entry, Id, Pool};
+
+pub(crate) struct Mw(Entry);
+
+impl rdma::mr::Mw<Riptide> for Mw {
+    fn create(device: &Device, pd: &Pd, window_type: WindowType) -> impl PinInit<Self, Error> {
+        let kind = if window_type == WindowType::One { KeyKind::Window1 } else { KeyKind::Window2 };
+        Id::new(&device.nic, Pool::Key).and_then(|id| {
+            let command = WriteKey { key: id.name, domain: pd.domain(), kind: kind as u8, ..Default::default() };
+            id.create(Table::Key, command, None).map(Self)
+        })
+    }
+
+    fn key(&self) -> u32 {
+        self.0.name
+    }
+}

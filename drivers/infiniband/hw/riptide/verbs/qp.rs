@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Queue pairs.
+
+use kernel::prelude::*;
+use kernel::sync::{new_mutex, Mutex};
+use rdma::qp::{Capacity, QpAttributes, QpSetup, QpState, QpStatus, QpType};
+use rdma::work::{ReceiveRequests, SendRequests};
+use riptide_abi::command::{CreateQp, QpFlags, QueryQp, Reply, Table, WriteMember, NO_SRQ};
+use riptide_abi::queue::{Limits, ReceiveQueue, ReceiveShape, SendQueue, SendShape};
+use riptide_abi::register::Capabilities;
+use riptide_abi::uapi::{QpRequest, UserRing};
+use riptide_abi::work::{Service, GSI_QP};
+
+use super::poll::{Receives, Requests};
+use super::post::Poster;
+use super::qp_state::{self, Rules};
+use super::srq::Srq;
+use super::{context, Device, Riptide, User};
+use crate::memory::{Backing, KernelWords};
+use crate::nic::{Entry, Id, Listener, Pool};
+
+#[pin_data]
+pub(crate) struct Qp {
+    /// The multicast groups that it has joined.
+    #[pin]
+    groups: Mutex<KVec<([u8; 16], Entry)>>,
+    entry: Entry,
+    rings: Rings,
+    rules: Rules,
+    signal_all: bool,
+    /// As last set. The NIC may have left that state since.
+    #[pin]
+    attributes: Mutex<QpAttributes>,
+}
+
+struct Rings {
+    /// A kernel user's data path.
+    poster: Option<Pin<KBox<Poster>>>,
+    sends: Backing,
+    /// Empty with an SRQ.
+    receives: Backing,
+    capacity: Capacity,
+}
+
+fn service(qp_type: QpType) -> Service {
+    match qp_type {
+        QpType::Rc => Service::Rc,
+        QpType::Uc => Service::Uc,
+        QpType::Ud | QpType::Gsi => Service::Ud,
+    }
+}
+
+/// The smallest rings that hold what `setup` asks for.
+fn shapes(limits: &Limits, setup: &QpSetup<'_, Riptide>, privileged: bool) -> Result<(SendShape, Option<ReceiveShape>)> {
+    let wanted = &setup.capacity;
+    let inline = if privileged { 0 } else { wanted.max_inline_data };
+    let sends = limits.send_ring(service(setup.qp_type), privileged, wanted.max_send_wr, wanted.max_send_sge, inline);
+    let receives = setup.srq.is_none().then(|| limits.receive_ring(wanted.max_recv_wr, wanted.max_recv_sge).ok_or(EINVAL));
+    Ok((sends.ok_or(EINVAL)?, receives.transpose()?))
+}
+
+fn capacity(sends: SendShape, receives: Option<ReceiveShape>) -> Capacity {
+    Capacity {
+        max_send_wr: sends.entries,
+        max_send_sge: sends.sges,
+        max_inline_data: sends.inline,
+        max_recv_wr: receives.map_or(0, |shape| shape.entries),
+        max_recv_sge: receives.map_or(0, |shape| shape.sges),
+        max_rdma_ctxs: 0,
+    }
+}
+
+impl Rings {
+    fn user(device: &Device, setup: &QpSetup<'_, Riptide>, user: &User<'_>) -> Result<Self> {
+        let limits = &device.nic.sizes.rings;
+        let QpRequest { send_ring, receive_ring } = user.udata.request()?;
+        let (least, receives) = shapes(limits, setup, false)?;
+        let sends = limits.offered_send(send_ring, least).ok_or(EINVAL)?;
+        if !receives.map_or(receive_ring == UserRing::default(), |least| limits.allows_receive(receive_ring, least)) {
+            return Err(EINVAL);
+        }
+        user.udata.respond(&())?;
+        Ok(Self {
+            poster: None,
+            sends: Backing::user(device, send_ring, 0)?,
+            receives: receives.map_or(Ok(Backing::default()), |_| Backing::user(device, receive_ring, 0))?,
+            capacity: capacity(sends, receives.map(|least| ReceiveShape { entries: receive_ring.entries, ..least })),
+        })
+    }
+
+    fn kernel(device: &Device, setup: &QpSetup<'_, Riptide>, id: &Id) -> Result<Self> {
+        let (send_shape, receive_shape) = shapes(&device.nic.sizes.rings, setup, true)?;
+        let (sends, slots) = Backing::kernel(device.parent(), send_shape.entries, send_shape.slot_size, 0)?;
+        let send_queue = SendQueue::new(slots, send_shape, service(setup.qp_type), id.index, setup.signal_all);
+        let (receives, receive_queue, ids) = if let Some(shape) = receive_shape {
+            let (backing, slots) = Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
+            let ids = Receives::Own(KernelWords::ledger(shape.entries)?);
+            (backing, Some(ReceiveQueue::new(slots, shape, id.index)), ids)
+        } else {
+            let srq = setup.srq.and_then(|srq| srq.poster.clone()).ok_or(EINVAL)?;
+            (Backing::default(), None, Receives::Shared(srq))
+        };
+        let requests = Requests {
+            number: id.name,
+            handle: setup.handle.clone(),
+            sends: KernelWords::ledger(send_shape.entries)?,
+            receives: ids,
+        };
+        let cqs = [setup.send_cq.poller.as_ref().ok_or(EINVAL)?, setup.receive_cq.poller.as_ref().ok_or(EINVAL)?];
+        Ok(Self {
+            poster: Some(Poster::new(requests, send_queue, receive_queue, cqs)?),
+            sends,
+            receives,
+            capacity: capacity(SendShape { inline: 0, ..send_shape }, receive_shape),
+        })
+    }
+}
+
+impl Qp {
+    fn query_nic(&self) -> Result<(QpState, Reply)> {
+        let reply = self.entry.nic.run(QueryQp { number: self.entry.name, reserved: 0 })?;
+        Ok((QpState::from_raw(reply.state.into()).or(Err(EIO))?, reply))
+    }
+
+    fn poster(&self) -> Result<&Poster> {
+        self.rings.poster.as_deref().ok_or(EOPNOTSUPP)
+    }
+}
+
+impl rdma::qp::Qp<Riptide> for Qp {
+    fn create(device: &Device, setup: QpSetup<'_, Riptide>, user: Option<User<'_>>) -> impl PinInit<Self, Error> {
+        pin_init::pin_init_scope(move || {
+            let (nic, qp_type, signal_all) = (&device.nic, setup.qp_type, setup.signal_all);
+            let id = match qp_type {
+                QpType::Gsi if user.is_some() => return Err(EOPNOTSUPP),
+                QpType::Gsi => Id::named(nic, Pool::Qp, GSI_QP)?,
+                _ => Id::new(nic, Pool::Qp)?,
+            };
+            let rings = match &user {
+                Some(user) => Rings::user(device, &setup, user)?,
+                None => Rings::kernel(device, &setup, &id)?,
+            };
+            let number = id.name;
+            let command = CreateQp {
+                send_ring: rings.sends.ring,
+                receive_ring: rings.receives.ring,
+                number,
+                context: context::owner(&user),
+                domain: setup.pd.domain(),
+                send_cq: setup.send_cq.index(),
+                receive_cq: setup.receive_cq.index(),
+                srq: setup.srq.map_or(NO_SRQ, Srq::index),
+                service: service(qp_type) as u8,
+                flags: QpFlags::PRIVILEGED.when(user.is_none()),
+                ..Default::default()
+            };
+            let entry = id.create(Table::Qp, command, Some(Listener::Qp(number, setup.handle)))?;
+            Ok(try_pin_init!(Self {
+                groups <- new_mutex!(KVec::new()),
+                entry,
+                rings,
+                rules: Rules { qp_type, number, max_reads: nic.sizes.max_reads },
+                signal_all,
+                attributes <- new_mutex!(QpAttributes::default()),
+            }))
+        })
+    }
+
+    fn number(&self) -> u32 {
+        self.entry.name
+    }
+
+    fn capacity(&self) -> Capacity {
+        self.rings.capacity
+    }
+
+    fn modify(&self, change: &QpAttributes) -> Result {
+        let mut attributes = self.attributes.lock();
+        let from = match attributes.state.unwrap_or(QpState::Reset) {
+            // The NIC takes no QP out of these by itself.
+            state @ (QpState::Reset | QpState::Init | QpState::Error) => state,
+            _ => self.query_nic()?.0,
+        };
+        let (new, command) = qp_state::plan(&self.rules, &attributes, from, change)?;
+        self.entry.nic.run(command)?;
+        *attributes = new;
+        if let Some(poster) = &self.rings.poster {
+            poster.enter(change.state.unwrap_or(from));
+        }
+        Ok(())
+    }
+
+    fn query(&self) -> Result<QpStatus> {
+        let stored = self.attributes.lock();
+        let (state, reply) = self.query_nic()?;
+        let attributes = QpAttributes {
+            state: Some(state),
+            assumed_state: Some(state),
+            send_psn: Some(reply.send_psn),
+            receive_psn: Some(reply.receive_psn),
+            ..*stored
+        };
+        Ok(QpStatus { attributes, draining: reply.draining != 0, signal_all: self.signal_all })
+    }
+
+    fn attach(&self, group: [u8; 16]) -> Result {
+        let mut groups = self.groups.lock();
+        if groups.iter().any(|joined| joined.0 == group) {
+            return Ok(());
+        }
+        self.entry.nic.require(Capabilities::MULTICAST)?;
+        let id = Id::new(&self.entry.nic, Pool::Member)?;
+        let command = WriteMember { group, index: id.index, qp: self.entry.name };
+        Ok(groups.push((group, id.create(Table::Member, command, None)?), GFP_KERNEL)?)
+    }
+
+    fn detach(&self, group: [u8; 16]) -> Result {
+        let mut groups = self.groups.lock();
+        let position = groups.iter().position(|joined| joined.0 == group).ok_or(EINVAL)?;
+        groups.remove(position).map(drop).or(Err(EINVAL))
+    }
+
+    fn post_send(&self, requests: &mut SendRequests<'_, Riptide>) -> Result {
+        self.poster()?.post_send(&self.entry.nic, requests)
+    }
+
+    fn post_receive(&self, requests: &mut ReceiveRequests<'_>) -> Result {
+        self.poster()?.post_receive(&self.entry.nic, requests)
+    }
+}

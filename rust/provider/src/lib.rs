@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The libibverbs provider for Riptide NICs.
+//!
+//! Set-up goes through the kernel. Posting (`post`, `wr`) and polling (`poll`) touch only rings in
+//! this process's memory and the mapped doorbell page, with the ring logic of `riptide_abi`.
+//!
+//! # Safety of the entry points
+//!
+//! The `unsafe extern "C"` functions are called only by libibverbs, for the application. SAFETY
+//! comments call their shared conditions *the verbs contract*: pointer arguments are valid, an
+//! object passed in was created by this provider and is not yet destroyed, and objects outlive
+//! those that were created from them.
+
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks, dead_code, unsafe_op_in_unsafe_fn)]
+#[allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
+mod sys {
+    include!(concat!(env!("OUT_DIR"), "/verbs.rs"));
+}
+
+mod context;
+mod cq;
+mod device;
+mod domain;
+mod ffi;
+mod lock;
+mod memory;
+mod mr;
+mod poll;
+mod post;
+mod qp;
+mod srq;
+mod wr;

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The lock of a queue.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// How often to look before letting a holder that was preempted run.
+const SPINS: u32 = 1000;
+
+/// A spinlock, which is no lock at all where the user has promised a single thread.
+pub struct Lock<T> {
+    is_shared: bool,
+    is_held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+pub struct Guard<'a, T>(&'a Lock<T>);
+
+impl<T> Lock<T> {
+    pub fn new(value: T, single_threaded: bool) -> Self {
+        Self { is_shared: !single_threaded, is_held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Guard<'_, T> {
+        while self.is_shared && self.is_held.swap(true, Ordering::Acquire) {
+            self.wait();
+        }
+        Guard(self)
+    }
+
+    #[cold]
+    fn wait(&self) {
+        for _ in 0..SPINS {
+            if !self.is_held.load(Ordering::Relaxed) {
+                return;
+            }
+            std::hint::spin_loop();
+        }
+        std::thread::yield_now();
+    }
+
+    /// Takes up a guard that was forgotten, for the verbs that hold a lock from call to call.
+    ///
+    /// # Safety
+    ///
+    /// This thread must have forgotten a guard of this lock, and not have resumed it since.
+    #[inline]
+    pub unsafe fn resume(&self) -> Guard<'_, T> {
+        Guard(self)
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: The guard, or the user's promise, keeps other threads away.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: As for `deref`.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.is_held.store(false, Ordering::Release);
+    }
+}

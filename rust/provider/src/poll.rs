@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Polling: `ibv_poll_cq`, and the extended CQ's iterator.
+
+use std::ffi::{c_int, c_uint};
+use std::mem::{forget, ManuallyDrop};
+
+use riptide_abi::completion::{Completion, CompletionFlags, CompletionOpcode, Status};
+use riptide_abi::queue::Ledger;
+
+use crate::cq::{Cq, Polling};
+use crate::memory::Ids;
+use crate::srq::Srq;
+use crate::sys;
+
+/// The flags that verbs has too.
+const VERBS_FLAGS: CompletionFlags =
+    CompletionFlags(CompletionFlags::GRH.0 | CompletionFlags::IMMEDIATE.0 | CompletionFlags::INVALIDATED.0);
+
+const _: () = assert!(
+    CompletionFlags::GRH.0 as u32 == sys::IBV_WC_GRH
+        && CompletionFlags::IMMEDIATE.0 as u32 == sys::IBV_WC_WITH_IMM
+        && CompletionFlags::INVALIDATED.0 as u32 == sys::IBV_WC_WITH_INV
+        && CompletionOpcode::Invalidate as u32 == sys::IBV_WC_LOCAL_INV
+        && CompletionOpcode::AtomicWrite as u32 == sys::IBV_WC_ATOMIC_WRITE
+        && CompletionOpcode::ReceiveWrite as u32 == sys::IBV_WC_RECV_RDMA_WITH_IMM
+        && Status::RnrRetriesExceeded as u32 == sys::IBV_WC_RNR_RETRY_EXC_ERR
+);
+
+/// Where the ids of a QP's receives are.
+pub enum Receives {
+    Own(Ledger<Ids>),
+    Shared(*const Srq),
+}
+
+/// What a poller must know of a QP.
+pub struct Requests {
+    pub sends: Ledger<Ids>,
+    pub receives: Receives,
+}
+
+impl Requests {
+    #[inline]
+    pub fn retire(&self, completion: &Completion) -> Option<u64> {
+        match self.receives {
+            _ if !completion.is_receive() => self.sends.retire(completion.index),
+            Receives::Own(ref ledger) => ledger.retire(completion.index),
+            // SAFETY: An SRQ cannot be destroyed before its QPs.
+            Receives::Shared(srq) => unsafe { &*srq }.queue.lock().retire(completion.index),
+        }
+    }
+}
+
+/// Takes the next completion and its request's id.
+#[inline]
+fn next(cq: &Cq, polling: &mut Polling) -> Option<(u64, Completion)> {
+    loop {
+        let completion = polling.queue.pop()?;
+        // SAFETY: A QP is freed only after its completions were purged, under the lock that we hold.
+        let requests = unsafe { cq.context().qp(completion.qp).as_ref() };
+        if let Some(id) = requests.and_then(|requests| requests.retire(&completion)) {
+            return Some((id, completion));
+        }
+    }
+}
+
+pub unsafe extern "C" fn poll(raw: *mut sys::ibv_cq, room: c_int, out: *mut sys::ibv_wc) -> c_int {
+    // SAFETY: By the verbs contract.
+    let cq = unsafe { Cq::from_raw(raw) };
+    let mut polling = cq.polling.lock();
+    for filled in 0..room {
+        let Some((wr_id, completion)) = next(cq, &mut polling) else { return filled };
+        let wc = sys::ibv_wc {
+            wr_id,
+            status: completion.status.into(),
+            opcode: completion.opcode.into(),
+            vendor_err: 0,
+            byte_len: completion.length,
+            __bindgen_anon_1: sys::ibv_wc__bindgen_ty_1 { imm_data: completion.immediate },
+            qp_num: completion.qp,
+            src_qp: completion.source_qp,
+            wc_flags: (completion.flags & VERBS_FLAGS).0.into(),
+            pkey_index: 0,
+            slid: 0,
+            sl: completion.priority(),
+            dlid_path_bits: 0,
+        };
+        // SAFETY: By the verbs contract, `out` has `room` entries.
+        unsafe { out.add(filled as usize).write(wc) };
+    }
+    room.max(0)
+}
+
+pub unsafe extern "C" fn arm(raw: *mut sys::ibv_cq, solicited_only: c_int) -> c_int {
+    // SAFETY: By the verbs contract.
+    let cq = unsafe { Cq::from_raw(raw) };
+    let doorbell = cq.polling.lock().queue.arm(solicited_only != 0);
+    cq.context().doorbells.ring(Some(doorbell));
+    0
+}
+
+/// Gives a CQ its extended operations.
+pub fn fill(cq: &mut sys::ibv_cq_ex) {
+    macro_rules! readers {
+        ($($name:ident: $ty:ty = $read:expr;)*) => {$({
+            unsafe extern "C" fn $name(raw: *mut sys::ibv_cq_ex) -> $ty {
+                // SAFETY: By the verbs contract, this thread is between `start_poll` and `end_poll`.
+                let polling = ManuallyDrop::new(unsafe { Cq::from_raw(raw).polling.resume() });
+                let read: fn(&Completion) -> $ty = $read;
+                read(&polling.current)
+            }
+            cq.$name = Some($name);
+        })*};
+    }
+    readers! {
+        read_opcode: sys::ibv_wc_opcode = |completion| completion.opcode.into();
+        read_vendor_err: u32 = |_| 0;
+        read_byte_len: u32 = |completion| completion.length;
+        read_imm_data: u32 = |completion| completion.immediate;
+        read_qp_num: u32 = |completion| completion.qp;
+        read_src_qp: u32 = |completion| completion.source_qp;
+        read_wc_flags: c_uint = |completion| (completion.flags & VERBS_FLAGS).0.into();
+        read_slid: u32 = |_| 0;
+        read_sl: u8 = Completion::priority;
+        read_dlid_path_bits: u8 = |_| 0;
+        read_completion_ts: u64 = |completion| completion.timestamp;
+    }
+    cq.start_poll = Some(start_poll);
+    cq.next_poll = Some(next_poll);
+    cq.end_poll = Some(end_poll);
+}
+
+unsafe extern "C" fn start_poll(raw: *mut sys::ibv_cq_ex, options: *mut sys::ibv_poll_cq_attr) -> c_int {
+    // SAFETY: By the verbs contract. The lock stays held only if the user will call `end_poll`.
+    unsafe {
+        if options.as_ref().is_some_and(|options| options.comp_mask != 0) {
+            return libc::EINVAL;
+        }
+        forget(Cq::from_raw(raw).polling.lock());
+        let errno = next_poll(raw);
+        if errno != 0 {
+            end_poll(raw);
+        }
+        errno
+    }
+}
+
+unsafe extern "C" fn next_poll(raw: *mut sys::ibv_cq_ex) -> c_int {
+    // SAFETY: By the verbs contract, this thread is between `start_poll` and `end_poll`.
+    unsafe {
+        let cq = Cq::from_raw(raw);
+        let mut polling = ManuallyDrop::new(cq.polling.resume());
+        let Some((id, completion)) = next(cq, &mut polling) else { return libc::ENOENT };
+        ((*raw).wr_id, (*raw).status, polling.current) = (id, completion.status.into(), completion);
+    }
+    0
+}
+
+unsafe extern "C" fn end_poll(raw: *mut sys::ibv_cq_ex) {
+    // SAFETY: By the verbs contract, `start_poll` has left this thread the lock.
+    drop(unsafe { Cq::from_raw(raw).polling.resume() });
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What bindgen reads: the kernel's headers, and functions that stand in for the
+ * macros and inline functions in them.
+ */
+#ifndef RUST_RDMA_HELPERS_H
+#define RUST_RDMA_HELPERS_H
+
+#include <linux/etherdevice.h>
+#include <linux/ethtool.h>
+#include <linux/pci.h>
+#include <linux/random.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/iter.h>
+#include <rdma/uverbs_ioctl.h>
+
+enum {
+	RUST_RDMA_ROCE_V2_PORT = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP,
+};
+
+struct ib_device *rust_rdma_alloc_device(size_t size);
+struct device *rust_rdma_device_of(struct ib_device *device);
+void rust_rdma_init_device(struct ib_device *device, struct device *parent, const u8 *mac);
+void rust_rdma_query_link(struct ib_device *device, struct ib_port_attr *attr);
+struct ib_ucontext *rust_rdma_udata_context(struct ib_udata *udata);
+int rust_rdma_no_udata_io(struct ib_udata *udata);
+u64 rust_rdma_vma_offset(struct vm_area_struct *vma);
+int rust_rdma_mmap_page(struct ib_ucontext *context, struct vm_area_struct *vma, u64 address);
+u16 rust_rdma_udp_port(u32 flow_label, u32 local_qp, u32 remote_qp);
+struct ib_umem *rust_rdma_umem_get(struct ib_device *device, u64 address, size_t size, int access);
+size_t rust_rdma_umem_blocks(struct ib_umem *umem, struct ib_block_iter *iter, size_t size);
+bool rust_rdma_umem_next_block(struct ib_block_iter *iter, u64 *address);
+void rust_rdma_set_max_segment(struct device *device, unsigned int size);
+
+void *rust_rdma_netdev_priv(struct net_device *netdev);
+struct device *rust_rdma_netdev_parent(struct net_device *netdev);
+void rust_rdma_netdev_init(struct net_device *netdev, struct device *parent,
+			   const struct net_device_ops *ops, const struct ethtool_ops *ethtool,
+			   const u8 *mac, unsigned int max_mtu);
+unsigned int rust_rdma_netdev_mtu(struct net_device *netdev);
+void rust_rdma_netdev_set_mtu(struct net_device *netdev, unsigned int mtu);
+const u8 *rust_rdma_netdev_mac(struct net_device *netdev);
+bool rust_rdma_netdev_promiscuous(struct net_device *netdev);
+bool rust_rdma_netdev_running(struct net_device *netdev);
+void rust_rdma_netdev_set_queue(struct net_device *netdev, bool awake);
+void rust_rdma_napi_add(struct net_device *netdev, struct napi_struct *napi,
+			int (*poll)(struct napi_struct *, int));
+struct net_device *rust_rdma_napi_netdev(struct napi_struct *napi);
+void rust_rdma_napi_schedule(struct napi_struct *napi);
+void rust_rdma_napi_kick(struct napi_struct *napi);
+void rust_rdma_napi_receive(struct napi_struct *napi, struct sk_buff *skb, unsigned int length);
+struct sk_buff *rust_rdma_skb_alloc(struct net_device *netdev, unsigned int length);
+unsigned int rust_rdma_skb_length(struct sk_buff *skb);
+void rust_rdma_skb_free(struct sk_buff *skb);
+int rust_rdma_skb_map(struct device *device, struct sk_buff *skb, size_t length, bool to_device,
+		      u64 *address);
+void rust_rdma_skb_unmap(struct device *device, u64 address, size_t length, bool to_device);
+
+#endif

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What `ethtool` can ask of an interface.
+
+use kernel::prelude::*;
+
+use super::{Device, Driver};
+use crate::bindings;
+
+pub(super) fn operations<D: Driver>() -> bindings::ethtool_ops {
+    bindings::ethtool_ops {
+        get_drvinfo: Some(driver_info::<D>),
+        get_link: Some(bindings::ethtool_op_get_link),
+        get_link_ksettings: Some(link_settings::<D>),
+        get_sset_count: Some(count_strings::<D>),
+        get_strings: Some(strings::<D>),
+        get_ethtool_stats: Some(counters::<D>),
+        ..Default::default()
+    }
+}
+
+/// Copies as much of `text` as leaves `field`, which is zeroed, terminated.
+fn set_text(field: &mut [c_char; 32], text: &CStr) {
+    field.iter_mut().take(31).zip(text.to_bytes()).for_each(|(out, byte)| *out = *byte);
+}
+
+extern "C" fn driver_info<D: Driver>(raw: *mut bindings::net_device, out: *mut bindings::ethtool_drvinfo) {
+    // SAFETY: By the core's contract.
+    let (device, out) = unsafe { (Device::<D>::from_raw(raw), &mut *out) };
+    set_text(&mut out.driver, D::NAME);
+    set_text(&mut out.bus_info, device.parent().name());
+}
+
+extern "C" fn link_settings<D: Driver>(raw: *mut bindings::net_device, out: *mut bindings::ethtool_link_ksettings) -> c_int {
+    // SAFETY: By the core's contract.
+    let (device, out) = unsafe { (Device::<D>::from_raw(raw), &mut (*out).base) };
+    out.speed = device.link_speed();
+    out.duplex = bindings::DUPLEX_FULL as u8;
+    out.port = bindings::PORT_OTHER as u8;
+    0
+}
+
+extern "C" fn count_strings<D: Driver>(_: *mut bindings::net_device, set: c_int) -> c_int {
+    if set as u32 == bindings::ETH_SS_STATS { D::COUNTERS.len() as c_int } else { EOPNOTSUPP.to_errno() }
+}
+
+extern "C" fn strings<D: Driver>(_: *mut bindings::net_device, set: u32, mut out: *mut u8) {
+    for name in D::COUNTERS.iter().filter(|_| set == bindings::ETH_SS_STATS) {
+        // SAFETY: The core has made room for as many strings as `count_strings` said.
+        unsafe { bindings::ethtool_puts(&mut out, name.as_char_ptr()) };
+    }
+}
+
+extern "C" fn counters<D: Driver>(raw: *mut bindings::net_device, _: *mut bindings::ethtool_stats, out: *mut u64) {
+    // SAFETY: By the core's contract. It has zeroed as many values as `count_strings` said.
+    unsafe { Device::<D>::from_raw(raw).read_counters(core::slice::from_raw_parts_mut(out, D::COUNTERS.len())) }
+}
