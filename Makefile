@@ -3,6 +3,7 @@
 # Every entry point. Documentation/development.md describes them.
 
 export RIPTIDE_PCI_ID := $(PCI_ID)
+export ONLY
 
 ifdef KDIR
 # The ordinary out-of-tree build, with the host's own tools.
@@ -26,8 +27,8 @@ clean:
 
 else
 
-.PHONY: all demo test test-long bench lint format generated programs selftests
-.PHONY: module-stock module-debug build/rdma-core FORCE
+.PHONY: all demo test test-long lint format generated programs selftests
+.PHONY: module-stock module-debug build/rdma-core
 .DELETE_ON_ERROR:
 
 all:
@@ -37,12 +38,9 @@ demo: all
 	@tools/vm --timeout 300 -- tools/guest/demo
 
 test test-long:
-	@selftests/run $@
+	@selftests/run $@ "$$ONLY"
 
-bench: all
-	@tools/bench $(B)
-
-lint:
+lint: build/rdma-core
 	@tools/lint
 
 format: build/rdma-core

@@ -46,7 +46,10 @@ impl Version {
 
     /// Decodes [`Register::Version`].
     pub const fn from_raw(raw: u32) -> Self {
-        Self { major: (raw >> 16) as u16, minor: raw as u16 }
+        Self {
+            major: (raw >> 16) as u16,
+            minor: raw as u16,
+        }
     }
 
     /// Encodes [`Register::Version`].
@@ -148,7 +151,10 @@ impl Register {
 
 /// Splits a MAC address into its low and high register.
 pub const fn split_mac([a, b, c, d, e, f]: [u8; 6]) -> [u32; 2] {
-    [u32::from_le_bytes([a, b, c, d]), u32::from_le_bytes([e, f, 0, 0])]
+    [
+        u32::from_le_bytes([a, b, c, d]),
+        u32::from_le_bytes([e, f, 0, 0]),
+    ]
 }
 
 /// Joins the low and high register of a MAC address.

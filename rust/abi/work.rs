@@ -74,8 +74,13 @@ impl SendOpcode {
             Service::Rc => true,
             Service::Uc => matches!(
                 self,
-                Self::Write | Self::WriteImmediate | Self::Send | Self::SendImmediate
-                    | Self::Invalidate | Self::Bind | Self::Register
+                Self::Write
+                    | Self::WriteImmediate
+                    | Self::Send
+                    | Self::SendImmediate
+                    | Self::Invalidate
+                    | Self::Bind
+                    | Self::Register
             ),
             Service::Ud => matches!(self, Self::Send | Self::SendImmediate),
             Service::Ethernet => matches!(self, Self::Send),
@@ -91,7 +96,10 @@ impl SendOpcode {
     /// Whether the request has SGEs or inline data at all.
     #[inline]
     pub const fn has_data(self) -> bool {
-        !matches!(self, Self::Invalidate | Self::Bind | Self::Register | Self::Flush)
+        !matches!(
+            self,
+            Self::Invalidate | Self::Bind | Self::Register | Self::Flush
+        )
     }
 }
 
@@ -215,7 +223,11 @@ impl SendHeader {
     /// A header for `opcode`, with nothing else filled in.
     #[inline]
     pub fn new(opcode: SendOpcode, flags: SendFlags) -> Self {
-        Self { opcode: opcode as u8, flags, ..Self::default() }
+        Self {
+            opcode: opcode as u8,
+            flags,
+            ..Self::default()
+        }
     }
 
     /// Addresses a datagram.
@@ -228,6 +240,9 @@ impl SendHeader {
     /// A datagram's address handle and remote QP.
     #[inline]
     pub fn destination(&self) -> (u32, u32) {
-        ((self.address >> 32) as u32, self.address as u32 & MULTICAST_QP)
+        (
+            (self.address >> 32) as u32,
+            self.address as u32 & MULTICAST_QP,
+        )
     }
 }

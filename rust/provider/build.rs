@@ -21,21 +21,40 @@ fn main() {
 
     let output = Command::new("bindgen")
         .arg(&header)
-        .args(["--rust-target", "1.85", "--with-derive-default", "--no-debug", ".*"])
+        .args([
+            "--rust-target",
+            "1.85",
+            "--with-derive-default",
+            "--no-debug",
+            ".*",
+        ])
         .args(["--no-prepend-enum-name", "--no-doc-comments"])
-        .args(["--allowlist-item", "_?(ibv|verbs)_.*|IBV_.*|VERBS_.*|IBVERBS_PABI_VERSION|rdma_driver_id"])
+        .args([
+            "--allowlist-item",
+            "_?(ibv|verbs)_.*|IBV_.*|VERBS_.*|IBVERBS_PABI_VERSION|rdma_driver_id",
+        ])
         .args(["--", "-I"])
         .arg(&include)
         .output()
         .expect("bindgen is not installed");
-    assert!(output.status.success(), "bindgen failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "bindgen failed:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let mut bindings = String::from_utf8(output.stdout).unwrap();
 
     // The private ABI's number is part of this function's name.
-    let (_, rest) = bindings.split_once("fn verbs_register_driver_").expect("no verbs_register_driver");
+    let (_, rest) = bindings
+        .split_once("fn verbs_register_driver_")
+        .expect("no verbs_register_driver");
     let abi: String = rest.chars().take_while(char::is_ascii_digit).collect();
     bindings += &format!("pub use self::verbs_register_driver_{abi} as verbs_register_driver;\n");
-    fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("verbs.rs"), bindings).unwrap();
+    fs::write(
+        Path::new(&env::var("OUT_DIR").unwrap()).join("verbs.rs"),
+        bindings,
+    )
+    .unwrap();
     println!("cargo::rustc-link-lib=ibverbs");
     // libibverbs keeps pointers into the provider for good.
     println!("cargo::rustc-link-arg=-Wl,-z,nodelete");

@@ -98,7 +98,7 @@ static void start_traffic(struct link *link, size_t length)
 
 static void list_resources(char *text, size_t size)
 {
-	FILE *output = popen("rdma resource show riptide0", "r"); /* NOLINT(cert-env33-c) */
+	FILE *output = popen("rdma resource show riptide0", "r");
 
 	CHECK(output && fgets(text, (int)size, output) && !pclose(output));
 }
@@ -152,6 +152,5 @@ TEST(unbind, unbinding_under_traffic, FROM_RIPTIDE)
 	check_quiet(link->a.cq);
 	CHECK(holds(link->a.buffer, 8 * MIB, 1));
 	CHECK_REFUSED(ibv_alloc_pd(a->context), EIO);
-	CHECK_EQUAL(ibv_destroy_qp(link->a.qp), EIO);
-	CHECK(!ibv_close_device(a->context));
+	CHECK(!ibv_destroy_qp(link->a.qp) && !ibv_close_device(a->context));
 }

@@ -4,7 +4,7 @@
 
 #include "harness.h"
 
-#define PATIENCE 120
+#define PATIENCE 40
 #define IMMEDIATE 0x01020304
 
 /* A word that depends on its position, so that misplaced data shows. */
@@ -104,6 +104,12 @@ void post_receive(struct end *end, uint64_t id, size_t length)
 		CHECK_EQUAL(ibv_post_srq_recv(end->qp->srq, &wr, &failed), 0);
 	else
 		CHECK_EQUAL(ibv_post_recv(end->qp, &wr, &failed), 0);
+	/*
+	 * Nothing orders this doorbell before the other NIC's, and only RC tries again. A query's
+	 * answer comes after it.
+	 */
+	if (end->qp->qp_type != IBV_QPT_RC)
+		state_of(end);
 }
 
 struct ibv_wc await(struct ibv_cq *cq)

@@ -3,10 +3,12 @@
 //! The command ring.
 
 use riptide_abi::command::{
+    ArmSrq, ModifyQp, WriteAddressHandle, WriteKey, WriteMember, WriteSource,
+};
+use riptide_abi::command::{
     Command, CommandHeader, Destroy, Opcode, Outcome, QueryQp, QuerySrq, Reply, Table, ENTRIES,
     REPLY_OFFSET, SLOT_SIZE,
 };
-use riptide_abi::command::{ArmSrq, ModifyQp, WriteAddressHandle, WriteKey, WriteMember, WriteSource};
 use riptide_abi::memory::{phase, slot_offset, KeyKind};
 use riptide_abi::register::Capabilities;
 use zerocopy::IntoBytes;
@@ -44,7 +46,10 @@ impl CommandRing {
         engine.dma_read(slot, &mut request)?;
 
         let mut rest = &request[..];
-        let mut reply = Reply { phase, ..Reply::default() };
+        let mut reply = Reply {
+            phase,
+            ..Reply::default()
+        };
         let result = take::<CommandHeader>(&mut rest)
             .filter(|header| header.phase == phase)
             .and_then(|header| Some((header.opcode, rest.get(..header.length.into())?)))
@@ -60,7 +65,9 @@ fn body<C: Command>(bytes: &[u8]) -> Result<C, Outcome> {
     let mut padded = bytes.to_vec();
     padded.resize(bytes.len().max(size_of::<C>()), 0);
     let mut rest = &padded[..];
-    take(&mut rest).filter(|_| rest.iter().all(|&byte| byte == 0)).ok_or(Outcome::Invalid)
+    take(&mut rest)
+        .filter(|_| rest.iter().all(|&byte| byte == 0))
+        .ok_or(Outcome::Invalid)
 }
 
 fn execute(
@@ -71,7 +78,12 @@ fn execute(
     reply: &mut Reply,
 ) -> Result<(), Outcome> {
     let capabilities = engine.shared.config.capabilities;
-    let require = |needed| capabilities.contains(needed).then_some(()).ok_or(Outcome::Unsupported);
+    let require = |needed| {
+        capabilities
+            .contains(needed)
+            .then_some(())
+            .ok_or(Outcome::Unsupported)
+    };
     let shared = &mut *engine.shared;
     match Opcode::from_raw(opcode).ok_or(Outcome::Unsupported)? {
         Opcode::Destroy => destroy(qps, engine, body(bytes)?),
@@ -84,12 +96,15 @@ fn execute(
         Opcode::CreateQp => qps.create(engine, body(bytes)?),
         Opcode::ModifyQp => {
             let command: ModifyQp = body(bytes)?;
-            qps.with_number(engine, command.number, |qp, engine| qp.modify(engine, command))
-                .ok_or(Outcome::Invalid)?
+            qps.with_number(engine, command.number, |qp, engine| {
+                qp.modify(engine, command)
+            })
+            .ok_or(Outcome::Invalid)?
         }
         Opcode::QueryQp => {
             let number = body::<QueryQp>(bytes)?.number;
-            qps.with_number(engine, number, |qp, _| qp.query(reply)).ok_or(Outcome::Invalid)
+            qps.with_number(engine, number, |qp, _| qp.query(reply))
+                .ok_or(Outcome::Invalid)
         }
         Opcode::CreateSrq => engine.create_srq(body(bytes)?),
         Opcode::ResizeSrq => {

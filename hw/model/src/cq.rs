@@ -47,7 +47,10 @@ impl Engine<'_> {
     }
 
     pub(crate) fn create_cq(&mut self, command: CreateCq) -> Result<(), Outcome> {
-        self.shared.event_rings.get(command.event_ring).ok_or(Outcome::Invalid)?;
+        self.shared
+            .event_rings
+            .get(command.event_ring)
+            .ok_or(Outcome::Invalid)?;
         let cq = Cq {
             ring: self.load_cq_ring(command.ring)?,
             context: command.context,
@@ -68,13 +71,21 @@ impl Engine<'_> {
         if cq.produced.wrapping_sub(consumed) > ring.entries {
             return Err(Outcome::Invalid);
         }
-        self.shared.cqs.write(command.index, Cq { ring, consumed, ..cq })
+        self.shared.cqs.write(
+            command.index,
+            Cq {
+                ring,
+                consumed,
+                ..cq
+            },
+        )
     }
 
     fn read_record(&mut self, ring: &HostRing) -> Option<u32> {
         let mut consumed = 0u32;
         let offset = record_offset(ring.entries) as u64;
-        self.read_pages(&ring.pages, offset, consumed.as_mut_bytes()).ok()?;
+        self.read_pages(&ring.pages, offset, consumed.as_mut_bytes())
+            .ok()?;
         Some(consumed)
     }
 
@@ -82,11 +93,26 @@ impl Engine<'_> {
     ///
     /// A doorbell is a posted write, which an entry can overtake. So an entry that software had
     /// not consumed when it rang also raises the event.
-    pub(crate) fn arm_cq(&mut self, context: u32, index: u32, consumed: u16, solicited: bool) -> bool {
-        let Some(cq) = self.shared.cqs.get_mut(index).filter(|cq| cq.context == context) else {
+    pub(crate) fn arm_cq(
+        &mut self,
+        context: u32,
+        index: u32,
+        consumed: u16,
+        solicited: bool,
+    ) -> bool {
+        let Some(cq) = self
+            .shared
+            .cqs
+            .get_mut(index)
+            .filter(|cq| cq.context == context)
+        else {
             return false;
         };
-        cq.arming = cq.arming.max(if solicited { Arming::Solicited } else { Arming::Any });
+        cq.arming = cq.arming.max(if solicited {
+            Arming::Solicited
+        } else {
+            Arming::Any
+        });
         let unseen = u32::from((cq.produced as u16).wrapping_sub(consumed));
         if unseen > if solicited { cq.since_solicited } else { 0 } {
             cq.arming = Arming::Unarmed;
@@ -103,11 +129,25 @@ impl Engine<'_> {
         completion: Completion,
         solicited: bool,
     ) -> Result<(), CqFailed> {
-        let mut cq = *self.shared.cqs.get(index).filter(|cq| !cq.failed).ok_or(CqFailed)?;
+        let mut cq = *self
+            .shared
+            .cqs
+            .get(index)
+            .filter(|cq| !cq.failed)
+            .ok_or(CqFailed)?;
         let written = self.write_entry(&mut cq, completion);
         let solicited = solicited || completion.status != Status::Success as u8;
-        let notifies = cq.arming >= if solicited { Arming::Solicited } else { Arming::Any };
-        cq.since_solicited = if solicited { 0 } else { cq.since_solicited.saturating_add(1) };
+        let notifies = cq.arming
+            >= if solicited {
+                Arming::Solicited
+            } else {
+                Arming::Any
+            };
+        cq.since_solicited = if solicited {
+            0
+        } else {
+            cq.since_solicited.saturating_add(1)
+        };
         cq.failed = written.is_none();
         if cq.failed {
             self.raise(EventKind::CqError, index);
@@ -128,8 +168,13 @@ impl Engine<'_> {
                 return None;
             }
         }
-        let entry = Completion { timestamp: self.now, phase: cq.ring.phase(cq.produced), ..completion };
-        self.write_pages(&cq.ring.pages, cq.ring.slot(cq.produced), entry.as_bytes()).ok()?;
+        let entry = Completion {
+            timestamp: self.now,
+            phase: cq.ring.phase(cq.produced),
+            ..completion
+        };
+        self.write_pages(&cq.ring.pages, cq.ring.slot(cq.produced), entry.as_bytes())
+            .ok()?;
         cq.produced = cq.produced.wrapping_add(1);
         Some(())
     }

@@ -15,7 +15,9 @@ pub(crate) fn ring(qps: &mut Qps, engine: &mut Engine<'_>, offset: usize, value:
         let Doorbell { kind, index, count } = doorbell;
         match kind {
             DoorbellKind::Send | DoorbellKind::Receive => qps
-                .with_index(engine, index, |qp, _| qp.context == context && qp.post(kind, count))
+                .with_index(engine, index, |qp, _| {
+                    qp.context == context && qp.post(kind, count)
+                })
                 .unwrap_or(false),
             DoorbellKind::SharedReceive => engine
                 .shared
@@ -26,5 +28,9 @@ pub(crate) fn ring(qps: &mut Qps, engine: &mut Engine<'_>, offset: usize, value:
             DoorbellKind::ArmSolicited => engine.arm_cq(context, index, count, true),
         }
     });
-    engine.count(if accepted { Counter::Doorbells } else { Counter::BadDoorbells });
+    engine.count(if accepted {
+        Counter::Doorbells
+    } else {
+        Counter::BadDoorbells
+    });
 }

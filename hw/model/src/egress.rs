@@ -21,7 +21,11 @@ pub(crate) struct Outgoing {
 impl Engine<'_> {
     /// Sends an Ethernet QP's frame.
     pub(crate) fn send_frame(&mut self, frame: Frame) {
-        self.shared.egress.push_back(Outgoing { frame, to_wire: true, to_self: false });
+        self.shared.egress.push_back(Outgoing {
+            frame,
+            to_wire: true,
+            to_self: false,
+        });
     }
 
     /// Sends a packet from `local_qp` with `length` bytes of payload, which `fill` supplies. A
@@ -44,7 +48,11 @@ impl Engine<'_> {
         self.add(Counter::TxBytes, frame.len());
         let is_local = route.destination_mac == route.source_mac;
         let to_self = is_local || route.is_multicast();
-        self.shared.egress.push_back(Outgoing { frame, to_wire: !is_local, to_self });
+        self.shared.egress.push_back(Outgoing {
+            frame,
+            to_wire: !is_local,
+            to_self,
+        });
         Ok(())
     }
 }

@@ -69,11 +69,15 @@ impl Engine<'_> {
     }
 
     pub(crate) fn dma_read(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), DmaError> {
-        self.host.read(address, buffer).inspect_err(|_| self.count(Counter::DmaErrors))
+        self.host
+            .read(address, buffer)
+            .inspect_err(|_| self.count(Counter::DmaErrors))
     }
 
     pub(crate) fn dma_write(&mut self, address: u64, data: &[u8]) -> Result<(), DmaError> {
-        self.host.write(address, data).inspect_err(|_| self.count(Counter::DmaErrors))
+        self.host
+            .write(address, data)
+            .inspect_err(|_| self.count(Counter::DmaErrors))
     }
 }
 

@@ -29,7 +29,10 @@ impl Engine<'_> {
         if command.address % NODE_SIZE as u64 != 0 {
             return Err(Outcome::Invalid);
         }
-        let ring = EventRing { address: command.address, ..EventRing::default() };
+        let ring = EventRing {
+            address: command.address,
+            ..EventRing::default()
+        };
         self.shared.event_rings.create(command.index, ring)
     }
 
@@ -39,7 +42,9 @@ impl Engine<'_> {
     }
 
     pub(crate) fn raise_on(&mut self, index: u32, kind: EventKind, object: u32) {
-        let Some(ring) = self.shared.event_rings.get_mut(index) else { return };
+        let Some(ring) = self.shared.event_rings.get_mut(index) else {
+            return;
+        };
         if ring.pending.insert((kind, object)) {
             ring.waiting.push_back((kind, object));
         }
@@ -47,7 +52,9 @@ impl Engine<'_> {
     }
 
     pub(crate) fn ring_event_doorbell(&mut self, index: u32, consumed: u16) {
-        let Some(ring) = self.shared.event_rings.get_mut(index) else { return };
+        let Some(ring) = self.shared.event_rings.get_mut(index) else {
+            return;
+        };
         if u32::from(ring.produced.wrapping_sub(consumed)) <= ENTRIES {
             (ring.consumed, ring.armed) = (consumed, true);
             self.deliver_events(index);
@@ -59,7 +66,11 @@ impl Engine<'_> {
             let used = ring.produced.wrapping_sub(ring.consumed);
             let has_room = u32::from(used) < ENTRIES;
             let Some((kind, object)) = has_room.then(|| ring.waiting.pop_front()).flatten() else {
-                let interrupts = self.shared.config.capabilities.contains(Capabilities::INTERRUPTS);
+                let interrupts = self
+                    .shared
+                    .config
+                    .capabilities
+                    .contains(Capabilities::INTERRUPTS);
                 if used > 0 && std::mem::take(&mut ring.armed) && interrupts {
                     self.host.interrupt(index as u16);
                 }
@@ -70,7 +81,12 @@ impl Engine<'_> {
             ring.produced = ring.produced.wrapping_add(1);
             let address = ring.address + slot_offset(position, ENTRIES, SLOT_SIZE) as u64;
             let phase = phase(position, ENTRIES);
-            let event = Event { object, kind: kind as u8, phase, ..Event::default() };
+            let event = Event {
+                object,
+                kind: kind as u8,
+                phase,
+                ..Event::default()
+            };
             if self.dma_write(address, event.as_bytes()).is_err() {
                 self.shared.fatal = true;
                 return;

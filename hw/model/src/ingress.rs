@@ -27,7 +27,11 @@ pub(crate) fn deliver(
         return Err(Counter::DropOversize);
     }
     if let Some(outer) = parse_outer(frame) {
-        let members = if outer.route.is_multicast() { port.members_of(&outer.route) } else { Vec::new() };
+        let members = if outer.route.is_multicast() {
+            port.members_of(&outer.route)
+        } else {
+            Vec::new()
+        };
         if !members.is_empty() || port.is_for_us(&outer.route) {
             let packet = outer.parse()?;
             engine.count(Counter::RxPackets);
@@ -39,9 +43,14 @@ pub(crate) fn deliver(
         // Our own multicast, which nobody here has joined, or a packet for a source that is gone.
         return Ok(());
     }
-    let destination = Ethernet2HeaderSlice::from_slice(frame).or(Err(Counter::DropMalformed))?.destination();
+    let destination = Ethernet2HeaderSlice::from_slice(frame)
+        .or(Err(Counter::DropMalformed))?
+        .destination();
     let is_group = destination[0] & 1 != 0;
-    if !is_group && destination != join_mac(port.mac) && !port.control.contains(PortControl::PROMISCUOUS) {
+    if !is_group
+        && destination != join_mac(port.mac)
+        && !port.control.contains(PortControl::PROMISCUOUS)
+    {
         return Err(Counter::DropNotForUs);
     }
     let queue = port.queue;
@@ -87,7 +96,10 @@ fn dispatch(qp: &mut Qp, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result
     }
     let path = &qp.attributes.path;
     if packet.route.source_ip.octets() != path.ip
-        || !engine.shared.port.is_for_source(path.source.into(), &packet.route)
+        || !engine
+            .shared
+            .port
+            .is_for_source(path.source.into(), &packet.route)
     {
         return Err(Counter::DropWrongPeer);
     }

@@ -50,13 +50,23 @@ impl Grant {
         if !self.access.contains(access) || length > self.length || offset > self.length - length {
             return Err(Refused);
         }
-        Ok(Place { offset: self.start.offset + offset, ..self.start })
+        Ok(Place {
+            offset: self.start.offset + offset,
+            ..self.start
+        })
     }
 
     fn region(pages: Pages, address: u64, length: u64, access: Access) -> Option<Self> {
         address.checked_add(length.saturating_sub(1))?;
         let start = Place { pages, offset: 0 };
-        Some(Self { start, address, length, access, region: None, qp: None })
+        Some(Self {
+            start,
+            address,
+            length,
+            access,
+            region: None,
+            qp: None,
+        })
     }
 }
 
@@ -82,11 +92,15 @@ impl Keys {
 
     /// The entry of `key`, whatever its tag.
     fn entry(&self, key: u32) -> Option<&Entry> {
-        self.0.get(self.index(key)).filter(|entry| (entry.key ^ key) >> KEY_TAG_BITS == 0)
+        self.0
+            .get(self.index(key))
+            .filter(|entry| (entry.key ^ key) >> KEY_TAG_BITS == 0)
     }
 
     fn own_entry(&self, who: Credentials, key: u32) -> Result<&Entry, Refused> {
-        self.entry(key).filter(|entry| entry.domain == who.domain).ok_or(Refused)
+        self.entry(key)
+            .filter(|entry| entry.domain == who.domain)
+            .ok_or(Refused)
     }
 
     fn grant(&self, who: Credentials, key: u32) -> Result<&Grant, Refused> {
@@ -97,7 +111,9 @@ impl Keys {
 
     /// Gives the entry of `key` that key and `grant`, keeping the regions' counts of windows.
     fn set_grant(&mut self, key: u32, grant: Option<Grant>) {
-        let Some(entry) = self.0.get_mut(self.index(key)) else { return };
+        let Some(entry) = self.0.get_mut(self.index(key)) else {
+            return;
+        };
         entry.key = key;
         let old = std::mem::replace(&mut entry.grant, grant);
         for (grant, change) in [(old, -1), (grant, 1)] {
@@ -108,10 +124,20 @@ impl Keys {
     }
 
     /// Checks an access by the local side.
-    pub(crate) fn local(&self, who: Credentials, sge: Sge, access: Access) -> Result<Place, Refused> {
+    pub(crate) fn local(
+        &self,
+        who: Credentials,
+        sge: Sge,
+        access: Access,
+    ) -> Result<Place, Refused> {
         if sge.key == DMA_KEY {
             let allowed = who.privileged && sge.address.checked_add(sge.length.into()).is_some();
-            return allowed.then_some(Place { pages: Pages::BUS, offset: sge.address }).ok_or(Refused);
+            return allowed
+                .then_some(Place {
+                    pages: Pages::BUS,
+                    offset: sge.address,
+                })
+                .ok_or(Refused);
         }
         match self.grant(who, sge.key)? {
             window if window.region.is_some() => Err(Refused),
@@ -120,17 +146,44 @@ impl Keys {
     }
 
     /// Checks an access by the peer.
-    pub(crate) fn remote(&self, who: Credentials, range: Sge, access: Access) -> Result<Place, Refused> {
-        self.grant(who, range.key)?.place(range.address, range.length.into(), access)
+    pub(crate) fn remote(
+        &self,
+        who: Credentials,
+        range: Sge,
+        access: Access,
+    ) -> Result<Place, Refused> {
+        self.grant(who, range.key)?
+            .place(range.address, range.length.into(), access)
     }
 
     /// Checks that `key` gives the peer `access`, wherever that may be.
-    pub(crate) fn remote_anywhere(&self, who: Credentials, key: u32, access: Access) -> Result<(), Refused> {
-        self.grant(who, key)?.access.contains(access).then_some(()).ok_or(Refused)
+    pub(crate) fn remote_anywhere(
+        &self,
+        who: Credentials,
+        key: u32,
+        access: Access,
+    ) -> Result<(), Refused> {
+        self.grant(who, key)?
+            .access
+            .contains(access)
+            .then_some(())
+            .ok_or(Refused)
     }
 
-    pub(crate) fn write(&mut self, cache: &mut PageCache, command: WriteKey) -> Result<(), Outcome> {
-        let WriteKey { pages, address, length, key, domain, access, .. } = command;
+    pub(crate) fn write(
+        &mut self,
+        cache: &mut PageCache,
+        command: WriteKey,
+    ) -> Result<(), Outcome> {
+        let WriteKey {
+            pages,
+            address,
+            length,
+            key,
+            domain,
+            access,
+            ..
+        } = command;
         let kind = KeyKind::from_raw(command.kind).ok_or(Outcome::Invalid)?;
         let index = self.index(key);
         // Entry 0 would hold the DMA key and the key 0.
@@ -149,7 +202,16 @@ impl Keys {
         if self.0.get(index).is_some() {
             self.destroy(key)?;
         }
-        self.0.create(index, Entry { key, kind, domain, grant, windows: 0 })
+        self.0.create(
+            index,
+            Entry {
+                key,
+                kind,
+                domain,
+                grant,
+                windows: 0,
+            },
+        )
     }
 
     pub(crate) fn destroy(&mut self, key: u32) -> Result<(), Outcome> {
@@ -233,7 +295,11 @@ impl Keys {
 
 /// The parts of `sges` that hold `length` bytes from `offset` of their message, each with its
 /// range of those bytes.
-fn pieces(sges: &[Sge], offset: u64, length: usize) -> impl Iterator<Item = (Sge, Range<usize>)> + '_ {
+fn pieces(
+    sges: &[Sge],
+    offset: u64,
+    length: usize,
+) -> impl Iterator<Item = (Sge, Range<usize>)> + '_ {
     let mut position = 0;
     sges.iter().filter_map(move |sge| {
         let sge_start = position;
@@ -241,7 +307,11 @@ fn pieces(sges: &[Sge], offset: u64, length: usize) -> impl Iterator<Item = (Sge
         let (start, end) = (sge_start.max(offset), position.min(offset + length as u64));
         (start < end).then(|| {
             let address = sge.address.wrapping_add(start - sge_start);
-            let piece = Sge { address, length: (end - start) as u32, key: sge.key };
+            let piece = Sge {
+                address,
+                length: (end - start) as u32,
+                key: sge.key,
+            };
             (piece, (start - offset) as usize..(end - offset) as usize)
         })
     })
@@ -255,7 +325,12 @@ pub(crate) fn capacity(sges: &[Sge]) -> u64 {
 // Keys are checked again for each packet, so that no access outlives a deregistration.
 impl Engine<'_> {
     /// Checks all of `sges`, so that a request fails before it has changed anything.
-    pub(crate) fn check_sges(&self, who: Credentials, sges: &[Sge], access: Access) -> Result<(), Refused> {
+    pub(crate) fn check_sges(
+        &self,
+        who: Credentials,
+        sges: &[Sge],
+        access: Access,
+    ) -> Result<(), Refused> {
         let mut used = sges.iter().filter(|sge| sge.length > 0);
         used.try_for_each(|&sge| self.shared.keys.local(who, sge, access).map(drop))
     }
@@ -270,7 +345,8 @@ impl Engine<'_> {
     ) -> Result<(), Refused> {
         pieces(sges, offset, buffer.len()).try_for_each(|(piece, range)| {
             let place = self.shared.keys.local(who, piece, Access::NONE)?;
-            self.read_pages(&place.pages, place.offset, &mut buffer[range]).or(Err(Refused))
+            self.read_pages(&place.pages, place.offset, &mut buffer[range])
+                .or(Err(Refused))
         })
     }
 
@@ -284,7 +360,8 @@ impl Engine<'_> {
     ) -> Result<(), Refused> {
         pieces(sges, offset, data.len()).try_for_each(|(piece, range)| {
             let place = self.shared.keys.local(who, piece, Access::LOCAL_WRITE)?;
-            self.write_pages(&place.pages, place.offset, &data[range]).or(Err(Refused))
+            self.write_pages(&place.pages, place.offset, &data[range])
+                .or(Err(Refused))
         })
     }
 }

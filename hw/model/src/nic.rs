@@ -33,7 +33,11 @@ pub struct Nic {
 impl Nic {
     /// A NIC that has just been reset.
     pub fn new(config: Config) -> Self {
-        Self { commands: CommandRing::default(), qps: Qps::new(config.qps), shared: Shared::new(config) }
+        Self {
+            commands: CommandRing::default(),
+            qps: Qps::new(config.qps),
+            shared: Shared::new(config),
+        }
     }
 
     /// What it was made with.
@@ -65,7 +69,11 @@ impl Nic {
         if offset % 4 != 0 || self.shared.fatal {
             return;
         }
-        let engine = &mut Engine { shared: &mut self.shared, host, now };
+        let engine = &mut Engine {
+            shared: &mut self.shared,
+            host,
+            now,
+        };
         match offset.checked_sub(Config::DOORBELL_OFFSET) {
             Some(offset) => doorbell::ring(&mut self.qps, engine, offset, value),
             None => registers::write(&mut self.commands, &mut self.qps, engine, offset, value),
@@ -75,14 +83,23 @@ impl Nic {
     /// Plugs the cable in or pulls it.
     pub fn set_link(&mut self, host: &mut dyn Host, now: Time, up: bool) {
         if std::mem::replace(&mut self.shared.port.link_up, up) != up && !self.shared.fatal {
-            Engine { shared: &mut self.shared, host, now }.raise(EventKind::Link, 0);
+            Engine {
+                shared: &mut self.shared,
+                host,
+                now,
+            }
+            .raise(EventKind::Link, 0);
         }
     }
 
     /// Takes a frame from the wire.
     pub fn receive(&mut self, host: &mut dyn Host, now: Time, frame: &[u8]) {
         if self.shared.port.is_open() && !self.shared.fatal {
-            let engine = &mut Engine { shared: &mut self.shared, host, now };
+            let engine = &mut Engine {
+                shared: &mut self.shared,
+                host,
+                now,
+            };
             if let Err(cause) = ingress::deliver(&mut self.qps, engine, frame, true) {
                 engine.count(cause);
             }
@@ -94,12 +111,21 @@ impl Nic {
         if self.shared.fatal {
             return Step::Idle;
         }
-        let engine = &mut Engine { shared: &mut self.shared, host, now };
+        let engine = &mut Engine {
+            shared: &mut self.shared,
+            host,
+            now,
+        };
         self.qps.run_timers(engine);
         if engine.shared.egress.is_empty() && !self.qps.take_turn(engine) {
             return Step::Idle;
         }
-        let Some(Outgoing { mut frame, to_wire, to_self }) = engine.shared.egress.pop_front() else {
+        let Some(Outgoing {
+            mut frame,
+            to_wire,
+            to_self,
+        }) = engine.shared.egress.pop_front()
+        else {
             return Step::Worked;
         };
         if to_self {

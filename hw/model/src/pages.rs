@@ -27,7 +27,13 @@ pub(crate) struct Pages {
 impl Pages {
     /// All of the bus, untranslated.
     pub(crate) const BUS: Self = Self {
-        table: PageTable { root: 0, offset: 0, page_shift: 30, depth: 0, reserved: 0 },
+        table: PageTable {
+            root: 0,
+            offset: 0,
+            page_shift: 30,
+            depth: 0,
+            reserved: 0,
+        },
         generation: 0,
     };
 }
@@ -65,7 +71,10 @@ pub(crate) struct PageCache {
 
 impl PageCache {
     pub(crate) fn new() -> Self {
-        Self { lines: vec![Line::default(); LINES], generation: 0 }
+        Self {
+            lines: vec![Line::default(); LINES],
+            generation: 0,
+        }
     }
 
     /// Checks that `table` can describe a buffer of `length` bytes.
@@ -83,7 +92,10 @@ impl PageCache {
             depth => end <= 1 << (u32::from(table.page_shift) + depth * NODE_BITS),
         };
         self.generation += 1;
-        fits.then_some(Pages { table, generation: self.generation })
+        fits.then_some(Pages {
+            table,
+            generation: self.generation,
+        })
     }
 
     /// Checks a ring that has `extra` bytes after its slots.
@@ -94,7 +106,11 @@ impl PageCache {
         slot_sizes: RangeInclusive<u32>,
         extra: usize,
     ) -> Option<HostRing> {
-        let Ring { pages, entries, slot_size } = ring;
+        let Ring {
+            pages,
+            entries,
+            slot_size,
+        } = ring;
         if !(1..=max_entries).contains(&entries)
             || !slot_sizes.contains(&slot_size)
             || !slot_size.is_power_of_two()
@@ -102,14 +118,26 @@ impl PageCache {
         {
             return None;
         }
-        let pages = self.load(pages, u64::from(entries) * u64::from(slot_size) + extra as u64)?;
-        Some(HostRing { pages, entries, slot_size })
+        let pages = self.load(
+            pages,
+            u64::from(entries) * u64::from(slot_size) + extra as u64,
+        )?;
+        Some(HostRing {
+            pages,
+            entries,
+            slot_size,
+        })
     }
 }
 
 impl Engine<'_> {
     fn page_address(&mut self, pages: &Pages, page: u64) -> Result<u64, DmaError> {
-        let PageTable { root, page_shift, depth, .. } = pages.table;
+        let PageTable {
+            root,
+            page_shift,
+            depth,
+            ..
+        } = pages.table;
         if depth == 0 {
             return Ok(root + (page << page_shift));
         }
@@ -123,8 +151,15 @@ impl Engine<'_> {
                 let address = entry(node, page >> (level * NODE_BITS));
                 self.dma_read(address, node.as_mut_bytes())?;
             }
-            let mut line = Line { generation: pages.generation, number, ..Line::default() };
-            self.dma_read(entry(node, number * LINE_ENTRIES), line.addresses.as_mut_bytes())?;
+            let mut line = Line {
+                generation: pages.generation,
+                number,
+                ..Line::default()
+            };
+            self.dma_read(
+                entry(node, number * LINE_ENTRIES),
+                line.addresses.as_mut_bytes(),
+            )?;
             self.shared.page_cache.lines[place] = line;
         }
         Ok(self.shared.page_cache.lines[place].addresses[(page % LINE_ENTRIES) as usize])

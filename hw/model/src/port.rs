@@ -73,20 +73,34 @@ impl Port {
 
     /// Whether a packet that came by `route` is for any source.
     pub(crate) fn is_for_us(&self, route: &Route) -> bool {
-        self.sources.iter().any(|(index, _)| self.is_for_source(index, route))
+        self.sources
+            .iter()
+            .any(|(index, _)| self.is_for_source(index, route))
     }
 
     /// The QPs that joined the group that `route` leads to, if the NIC is on its VLAN.
     pub(crate) fn members_of(&self, route: &Route) -> Vec<u32> {
-        if !self.sources.iter().any(|(_, source)| source.vlan == vlan_id(route)) {
+        if !self
+            .sources
+            .iter()
+            .any(|(_, source)| source.vlan == vlan_id(route))
+        {
             return Vec::new();
         }
         let group = route.destination_ip.octets();
-        self.members.iter().filter(|(_, member)| member.group == group).map(|(_, member)| member.qp).collect()
+        self.members
+            .iter()
+            .filter(|(_, member)| member.group == group)
+            .map(|(_, member)| member.qp)
+            .collect()
     }
 }
 
 /// A tag with id 0 carries only a priority.
 fn vlan_id(route: &Route) -> u16 {
-    route.vlan.map(|tag| tag & 0xfff).filter(|&id| id != 0).unwrap_or(NO_VLAN)
+    route
+        .vlan
+        .map(|tag| tag & 0xfff)
+        .filter(|&id| id != 0)
+        .unwrap_or(NO_VLAN)
 }

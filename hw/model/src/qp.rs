@@ -2,7 +2,9 @@
 
 //! A queue pair's context and its changes of state.
 
-use riptide_abi::command::{CreateQp, ModifyQp, Outcome, QpAttributes, QpFlags, QpState, Reply, NO_SRQ};
+use riptide_abi::command::{
+    CreateQp, ModifyQp, Outcome, QpAttributes, QpFlags, QpState, Reply, NO_SRQ,
+};
 use riptide_abi::completion::{Completion, CompletionOpcode, Status};
 use riptide_abi::doorbell::DoorbellKind;
 use riptide_abi::event::EventKind;
@@ -27,10 +29,21 @@ pub(crate) struct WorkRing {
 }
 
 impl WorkRing {
-    fn new(engine: &mut Engine<'_>, ring: Ring, slot_sizes: std::ops::RangeInclusive<u32>) -> Option<Self> {
+    fn new(
+        engine: &mut Engine<'_>,
+        ring: Ring,
+        slot_sizes: std::ops::RangeInclusive<u32>,
+    ) -> Option<Self> {
         let max = engine.shared.config.max_work_entries;
-        let ring = engine.shared.page_cache.load_ring(ring, max, slot_sizes, 0)?;
-        ring.entries.is_power_of_two().then_some(Self { ring, posted: 0, taken: 0 })
+        let ring = engine
+            .shared
+            .page_cache
+            .load_ring(ring, max, slot_sizes, 0)?;
+        ring.entries.is_power_of_two().then_some(Self {
+            ring,
+            posted: 0,
+            taken: 0,
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -82,18 +95,41 @@ pub(crate) struct Qp {
 
 impl Qp {
     pub(crate) fn new(engine: &mut Engine<'_>, command: CreateQp) -> Option<Self> {
-        let CreateQp { number, context, domain, send_cq, receive_cq, .. } = command;
-        let has_ethernet = engine.shared.config.capabilities.contains(Capabilities::ETHERNET);
+        let CreateQp {
+            number,
+            context,
+            domain,
+            send_cq,
+            receive_cq,
+            ..
+        } = command;
+        let has_ethernet = engine
+            .shared
+            .config
+            .capabilities
+            .contains(Capabilities::ETHERNET);
         let service = Service::from_raw(command.service)
             .filter(|&service| service != Service::Ethernet || has_ethernet)?;
-        engine.shared.cqs.get(send_cq).and(engine.shared.cqs.get(receive_cq))?;
+        engine
+            .shared
+            .cqs
+            .get(send_cq)
+            .and(engine.shared.cqs.get(receive_cq))?;
         let receives = match command.srq {
-            NO_SRQ => Receives::Own(WorkRing::new(engine, command.receive_ring, RECEIVE_SLOT_SIZES)?),
+            NO_SRQ => Receives::Own(WorkRing::new(
+                engine,
+                command.receive_ring,
+                RECEIVE_SLOT_SIZES,
+            )?),
             srq => engine.shared.srqs.get(srq).map(|_| Receives::Shared(srq))?,
         };
         let privileged = command.flags.contains(QpFlags::PRIVILEGED);
         Some(Self {
-            credentials: Credentials { qp: number, domain, privileged },
+            credentials: Credentials {
+                qp: number,
+                domain,
+                privileged,
+            },
             context,
             service,
             state: QpState::Reset,
@@ -129,7 +165,11 @@ impl Qp {
             }
     }
 
-    pub(crate) fn modify(&mut self, engine: &mut Engine<'_>, command: ModifyQp) -> Result<(), Outcome> {
+    pub(crate) fn modify(
+        &mut self,
+        engine: &mut Engine<'_>,
+        command: ModifyQp,
+    ) -> Result<(), Outcome> {
         let to = QpState::from_raw(command.to).ok_or(Outcome::Invalid)?;
         match to {
             QpState::Reset => self.reset(engine),
@@ -147,10 +187,16 @@ impl Qp {
         Ok(())
     }
 
-    fn load(&mut self, engine: &mut Engine<'_>, new: QpAttributes, to: QpState) -> Result<(), Outcome> {
+    fn load(
+        &mut self,
+        engine: &mut Engine<'_>,
+        new: QpAttributes,
+        to: QpState,
+    ) -> Result<(), Outcome> {
         let config = &engine.shared.config;
         let is_connected = matches!(self.service, Service::Rc | Service::Uc);
-        let keeps_mtu = self.state < QpState::ReadyToReceive || new.mtu_shift == self.attributes.mtu_shift;
+        let keeps_mtu =
+            self.state < QpState::ReadyToReceive || new.mtu_shift == self.attributes.mtu_shift;
         let has_mtu = (8..=12).contains(&new.mtu_shift) || !is_connected && new.mtu_shift == 0;
         if to >= QpState::ReadyToReceive && !(has_mtu && keeps_mtu)
             || new.timeout.max(new.rnr_timer) > 31
@@ -197,7 +243,11 @@ impl Qp {
         if let Receives::Own(ring) = &mut self.receives {
             ring.reset();
         }
-        (self.cq_failed, self.notify_drained, self.last_receive_reported) = (false, false, false);
+        (
+            self.cq_failed,
+            self.notify_drained,
+            self.last_receive_reported,
+        ) = (false, false, false);
     }
 
     /// Goes to the error state, and says why if no completion does.
@@ -240,12 +290,33 @@ impl Qp {
 
     pub(crate) fn fail_receive(&mut self, engine: &mut Engine<'_>, index: u16, status: Status) {
         let opcode = CompletionOpcode::Receive as u8;
-        self.complete(engine, Completion { index, opcode, status: status as u8, ..Default::default() }, false);
+        self.complete(
+            engine,
+            Completion {
+                index,
+                opcode,
+                status: status as u8,
+                ..Default::default()
+            },
+            false,
+        );
     }
 
-    pub(crate) fn complete(&mut self, engine: &mut Engine<'_>, completion: Completion, solicited: bool) {
-        let cq = if completion.is_receive() { self.receive_cq } else { self.send_cq };
-        let completion = Completion { qp: self.credentials.qp, ..completion };
+    pub(crate) fn complete(
+        &mut self,
+        engine: &mut Engine<'_>,
+        completion: Completion,
+        solicited: bool,
+    ) {
+        let cq = if completion.is_receive() {
+            self.receive_cq
+        } else {
+            self.send_cq
+        };
+        let completion = Completion {
+            qp: self.credentials.qp,
+            ..completion
+        };
         self.cq_failed |= engine.complete(cq, completion, solicited).is_err();
     }
 

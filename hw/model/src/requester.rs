@@ -69,7 +69,13 @@ pub(crate) struct Requester {
 impl Requester {
     pub(crate) fn new(psn: u32) -> Self {
         let start = u64::from(psn);
-        Self { unacknowledged: start, next: start, sent: start, assigned: start, ..Self::default() }
+        Self {
+            unacknowledged: start,
+            next: start,
+            sent: start,
+            assigned: start,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_drained(&self) -> bool {
@@ -95,7 +101,9 @@ impl Requester {
 
 fn completion_opcode(opcode: SendOpcode) -> CompletionOpcode {
     match opcode {
-        SendOpcode::Send | SendOpcode::SendImmediate | SendOpcode::SendInvalidate => CompletionOpcode::Send,
+        SendOpcode::Send | SendOpcode::SendImmediate | SendOpcode::SendInvalidate => {
+            CompletionOpcode::Send
+        }
         SendOpcode::Write | SendOpcode::WriteImmediate => CompletionOpcode::Write,
         SendOpcode::Read => CompletionOpcode::Read,
         SendOpcode::CompareSwap => CompletionOpcode::CompareSwap,
@@ -130,7 +138,9 @@ impl Qp {
             if *end > self.requester.unacknowledged {
                 return;
             }
-            let Some(Work { request, .. }) = self.requester.works.pop_front() else { return };
+            let Some(Work { request, .. }) = self.requester.works.pop_front() else {
+                return;
+            };
             if request.header.flags.contains(SendFlags::SIGNALED) {
                 self.complete_send(engine, &request, Status::Success);
             }
@@ -153,10 +163,22 @@ impl Qp {
     pub(crate) fn flush_sends(&mut self, engine: &mut Engine<'_>) {
         let fresh = Requester::new(self.requester.next_new_psn());
         let Requester { works, staged, .. } = std::mem::replace(&mut self.requester, fresh);
-        let mut begun = works.into_iter().map(|work| work.request).chain(staged).map(|request| request.index);
+        let mut begun = works
+            .into_iter()
+            .map(|work| work.request)
+            .chain(staged)
+            .map(|request| request.index);
         while let Some(index) = begun.next().or_else(|| self.sends.take()) {
             let status = Status::Flushed as u8;
-            self.complete(engine, Completion { index, status, ..Completion::default() }, false);
+            self.complete(
+                engine,
+                Completion {
+                    index,
+                    status,
+                    ..Completion::default()
+                },
+                false,
+            );
         }
     }
 }

@@ -59,7 +59,10 @@ pub(crate) struct Responder {
 
 impl Responder {
     pub(crate) fn new(psn: u32) -> Self {
-        Self { expected: psn, ..Self::default() }
+        Self {
+            expected: psn,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn expected_psn(&self) -> u32 {
@@ -73,11 +76,17 @@ impl Responder {
 
 impl Qp {
     /// Takes a request packet of a connected QP.
-    pub(crate) fn receive_request(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result<(), Counter> {
+    pub(crate) fn receive_request(
+        &mut self,
+        engine: &mut Engine<'_>,
+        packet: &Packet<'_>,
+    ) -> Result<(), Counter> {
         if self.is_failing() {
             return Err(Counter::DropNoQp);
         }
-        if self.state == QpState::ReadyToReceive && !std::mem::replace(&mut self.responder.established, true) {
+        if self.state == QpState::ReadyToReceive
+            && !std::mem::replace(&mut self.responder.established, true)
+        {
             engine.raise(EventKind::Established, self.credentials.qp);
         }
         let distance = psn_distance(packet.headers.psn, self.responder.expected);
@@ -88,7 +97,11 @@ impl Qp {
             _ => {
                 engine.count(Counter::OutOfSequence);
                 if !std::mem::replace(&mut self.responder.nak_sent, true) {
-                    self.respond(engine, self.responder.expected, Answer::Plain(Syndrome::SequenceError));
+                    self.respond(
+                        engine,
+                        self.responder.expected,
+                        Answer::Plain(Syndrome::SequenceError),
+                    );
                 }
             }
         }
@@ -102,7 +115,11 @@ impl Qp {
             Err(Refusal::NotReady) => {
                 engine.count(Counter::RnrNaksSent);
                 self.responder.nak_sent = true;
-                return self.respond(engine, psn, Answer::Plain(Syndrome::Rnr(self.attributes.rnr_timer)));
+                return self.respond(
+                    engine,
+                    psn,
+                    Answer::Plain(Syndrome::Rnr(self.attributes.rnr_timer)),
+                );
             }
             Err(refusal) => {
                 let answer = self.refuse(engine, refusal);
@@ -121,13 +138,25 @@ impl Qp {
     /// Counts a fatal refusal and ends its receive. Gives the NAK that will end the QP.
     fn refuse(&mut self, engine: &mut Engine<'_>, refusal: Refusal) -> Answer {
         let (counter, syndrome, event) = match refusal {
-            Refusal::Access => (Counter::AccessErrors, Syndrome::AccessError, Some(EventKind::QpAccessError)),
-            Refusal::Operational => (Counter::LocalErrors, Syndrome::OperationalError, Some(EventKind::QpFatal)),
-            Refusal::Receive(Status::LocalLength) => (Counter::InvalidRequests, Syndrome::InvalidRequest, None),
-            Refusal::Receive(_) => (Counter::LocalErrors, Syndrome::OperationalError, None),
-            Refusal::Invalid | Refusal::NotReady => {
-                (Counter::InvalidRequests, Syndrome::InvalidRequest, Some(EventKind::QpRequestError))
+            Refusal::Access => (
+                Counter::AccessErrors,
+                Syndrome::AccessError,
+                Some(EventKind::QpAccessError),
+            ),
+            Refusal::Operational => (
+                Counter::LocalErrors,
+                Syndrome::OperationalError,
+                Some(EventKind::QpFatal),
+            ),
+            Refusal::Receive(Status::LocalLength) => {
+                (Counter::InvalidRequests, Syndrome::InvalidRequest, None)
             }
+            Refusal::Receive(_) => (Counter::LocalErrors, Syndrome::OperationalError, None),
+            Refusal::Invalid | Refusal::NotReady => (
+                Counter::InvalidRequests,
+                Syndrome::InvalidRequest,
+                Some(EventKind::QpRequestError),
+            ),
         };
         engine.count(counter);
         if let Refusal::Receive(status) = refusal {
@@ -144,7 +173,11 @@ impl Qp {
             Operation::Read => self.check_read(engine, headers.range).ok(),
             Operation::Flush | Operation::AtomicWrite => Some(Answer::EMPTY_READ),
             Operation::CompareSwap | Operation::FetchAdd => {
-                let replay = self.responder.replays.iter().rfind(|replay| replay.0 == headers.psn);
+                let replay = self
+                    .responder
+                    .replays
+                    .iter()
+                    .rfind(|replay| replay.0 == headers.psn);
                 replay.map(|&(_, original)| Answer::Atomic(original))
             }
             _ => {
@@ -163,7 +196,12 @@ impl Qp {
     }
 
     /// UC drops a message at its first fault, and starts afresh with the next.
-    fn receive_unreliable(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>, distance: i32) -> Result<(), Counter> {
+    fn receive_unreliable(
+        &mut self,
+        engine: &mut Engine<'_>,
+        packet: &Packet<'_>,
+        distance: i32,
+    ) -> Result<(), Counter> {
         let first = packet.headers.opcode.first;
         self.responder.expected = (packet.headers.psn + 1) & MASK_24;
         if distance != 0 || first {
@@ -175,7 +213,9 @@ impl Qp {
                 return Ok(());
             }
         }
-        let Err(refusal) = self.execute(engine, packet) else { return Ok(()) };
+        let Err(refusal) = self.execute(engine, packet) else {
+            return Ok(());
+        };
         self.responder.message = None;
         match refusal {
             Refusal::NotReady => Err(Counter::DropNoReceive),

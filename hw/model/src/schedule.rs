@@ -37,7 +37,11 @@ impl Qps {
         }
     }
 
-    pub(crate) fn create(&mut self, engine: &mut Engine<'_>, command: CreateQp) -> Result<(), Outcome> {
+    pub(crate) fn create(
+        &mut self,
+        engine: &mut Engine<'_>,
+        command: CreateQp,
+    ) -> Result<(), Outcome> {
         if !(1..MULTICAST_QP).contains(&command.number) {
             return Err(Outcome::Invalid);
         }
@@ -46,7 +50,8 @@ impl Qps {
     }
 
     pub(crate) fn destroy(&mut self, engine: &mut Engine<'_>, number: u32) -> Result<(), Outcome> {
-        self.with_number(engine, number, Qp::reset).ok_or(Outcome::Invalid)?;
+        self.with_number(engine, number, Qp::reset)
+            .ok_or(Outcome::Invalid)?;
         self.table.destroy(self.table.index_of(number))
     }
 
@@ -61,10 +66,15 @@ impl Qps {
         let result = action(qp, engine);
         qp.settle(engine);
         let slot = index as usize;
-        if qp.has_work(&engine.shared.config) && !std::mem::replace(&mut self.is_ready[slot], true) {
+        if qp.has_work(&engine.shared.config) && !std::mem::replace(&mut self.is_ready[slot], true)
+        {
             self.ready.push_back(index);
         }
-        if let Some(deadline) = qp.requester.deadline().filter(|&time| time < self.alarm[slot]) {
+        if let Some(deadline) = qp
+            .requester
+            .deadline()
+            .filter(|&time| time < self.alarm[slot])
+        {
             self.alarm[slot] = deadline;
             self.alarms.push(Reverse((deadline, index)));
         }
@@ -79,7 +89,9 @@ impl Qps {
         action: impl FnOnce(&mut Qp, &mut Engine<'_>) -> R,
     ) -> Option<R> {
         let index = self.table.index_of(number);
-        self.table.get(index).filter(|qp| qp.credentials.qp == number)?;
+        self.table
+            .get(index)
+            .filter(|qp| qp.credentials.qp == number)?;
         self.with_index(engine, index, action)
     }
 
@@ -88,7 +100,9 @@ impl Qps {
     }
 
     pub(crate) fn run_timers(&mut self, engine: &mut Engine<'_>) {
-        while let Some(&Reverse((time, index))) = self.alarms.peek().filter(|alarm| alarm.0 .0 <= engine.now) {
+        while let Some(&Reverse((time, index))) =
+            self.alarms.peek().filter(|alarm| alarm.0 .0 <= engine.now)
+        {
             self.alarms.pop();
             if self.alarm[index as usize] == time {
                 self.alarm[index as usize] = Time::MAX;
@@ -99,7 +113,9 @@ impl Qps {
 
     /// Gives the next QP its turn. Tells whether there was one.
     pub(crate) fn take_turn(&mut self, engine: &mut Engine<'_>) -> bool {
-        let Some(index) = self.ready.pop_front() else { return false };
+        let Some(index) = self.ready.pop_front() else {
+            return false;
+        };
         self.is_ready[index as usize] = false;
         self.with_index(engine, index, Qp::take_turn);
         true

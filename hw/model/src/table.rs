@@ -42,11 +42,17 @@ impl<T> Table<T> {
 
     /// Empties an entry that must be in use.
     pub(crate) fn destroy(&mut self, index: u32) -> Result<(), Outcome> {
-        self.0.get_mut(index as usize).and_then(Option::take).map(drop).ok_or(Outcome::Invalid)
+        self.0
+            .get_mut(index as usize)
+            .and_then(Option::take)
+            .map(drop)
+            .ok_or(Outcome::Invalid)
     }
 
     /// The entries in use, with their indices.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
-        (0..).zip(&self.0).filter_map(|(index, entry)| Some((index, entry.as_deref()?)))
+        (0..)
+            .zip(&self.0)
+            .filter_map(|(index, entry)| Some((index, entry.as_deref()?)))
     }
 }

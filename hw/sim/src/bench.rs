@@ -53,7 +53,9 @@ impl State {
     fn send(&mut self, side: usize, now: Time, frame: Frame) {
         if let Ok(Some(pcap)) = &mut self.pcap {
             let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            if let Err(error) = pcap.write_packet(&PcapPacket::new(time, frame.len() as u32, &frame)) {
+            if let Err(error) =
+                pcap.write_packet(&PcapPacket::new(time, frame.len() as u32, &frame))
+            {
                 self.pcap = Err(error);
             }
         }
@@ -91,14 +93,18 @@ impl State {
             End::Card(card) => card.nic.next_alarm().filter(|&alarm| alarm > now),
             End::Stream(outbox) => outbox.blocks_until(now),
         });
-        ends.chain(self.cables.iter().map(Cable::next_alarm)).flatten().min().unwrap_or(Time::MAX)
+        ends.chain(self.cables.iter().map(Cable::next_alarm))
+            .flatten()
+            .min()
+            .unwrap_or(Time::MAX)
     }
 }
 
 impl Bench {
     pub fn new(ends: [End; 2], faults: Faults, seed: u64, pcap: Option<&Path>) -> Result<Self> {
         let create = |path: &Path| {
-            let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+            let file =
+                File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
             anyhow::Ok(PcapWriter::new(BufWriter::new(file))?)
         };
         let state = State {
@@ -107,7 +113,12 @@ impl Bench {
             pcap: Ok(pcap.map(create).transpose()?),
             worker_alarm: 0,
         };
-        Ok(Self { state: Mutex::new(state), start: Instant::now(), for_worker: Condvar::new(), for_stream: Condvar::new() })
+        Ok(Self {
+            state: Mutex::new(state),
+            start: Instant::now(),
+            for_worker: Condvar::new(),
+            for_stream: Condvar::new(),
+        })
     }
 
     fn now(&self) -> Time {
@@ -118,10 +129,18 @@ impl Bench {
     fn pump(&self, state: &mut State) -> Time {
         let now = self.now();
         let is_idle = (0..ROUNDS).any(|_| !(state.advance(0, now) | state.advance(1, now)));
-        if state.ends.iter().any(|end| matches!(end, End::Stream(outbox) if !outbox.is_empty())) {
+        if state
+            .ends
+            .iter()
+            .any(|end| matches!(end, End::Stream(outbox) if !outbox.is_empty()))
+        {
             self.for_stream.notify_one();
         }
-        if is_idle { state.next_alarm(now) } else { now }
+        if is_idle {
+            state.next_alarm(now)
+        } else {
+            now
+        }
     }
 
     fn pump_and_hand_over(&self, state: &mut State) {
@@ -140,7 +159,8 @@ impl Bench {
             if alarm == Time::MAX {
                 self.for_worker.wait(&mut state);
             } else if alarm > self.now() {
-                self.for_worker.wait_until(&mut state, self.start + Duration::from_nanos(alarm));
+                self.for_worker
+                    .wait_until(&mut state, self.start + Duration::from_nanos(alarm));
             } else {
                 MutexGuard::bump(&mut state);
             }
@@ -148,9 +168,15 @@ impl Bench {
     }
 
     /// Acts on the card at `side`, if that end is one.
-    pub fn with_card<R: Default>(&self, side: usize, action: impl FnOnce(&mut Card, Time) -> R) -> R {
+    pub fn with_card<R: Default>(
+        &self,
+        side: usize,
+        action: impl FnOnce(&mut Card, Time) -> R,
+    ) -> R {
         let mut state = self.state.lock();
-        let End::Card(card) = &mut state.ends[side] else { return R::default() };
+        let End::Card(card) = &mut state.ends[side] else {
+            return R::default();
+        };
         let result = action(card, self.now());
         self.pump_and_hand_over(&mut state);
         result
@@ -159,7 +185,9 @@ impl Bench {
     /// Notes that the machine at `side` has gone, which takes the other's link down.
     pub fn unplug(&self, side: usize) {
         self.with_card(side, |card, _| card.reset());
-        self.with_card(1 - side, |card, now| card.nic.set_link(&mut card.host, now, false));
+        self.with_card(1 - side, |card, now| {
+            card.nic.set_link(&mut card.host, now, false)
+        });
     }
 
     /// Takes a frame from the stream at `side`.
@@ -187,7 +215,11 @@ impl Bench {
     /// Completes the capture.
     pub fn finish(&self) -> Result<()> {
         let pcap = std::mem::replace(&mut self.state.lock().pcap, Ok(None));
-        pcap.and_then(|pcap| pcap.map_or(Ok(()), |pcap| pcap.into_writer().flush().map_err(PcapError::IoError)))
-            .context("the capture is incomplete")
+        pcap.and_then(|pcap| {
+            pcap.map_or(Ok(()), |pcap| {
+                pcap.into_writer().flush().map_err(PcapError::IoError)
+            })
+        })
+        .context("the capture is incomplete")
     }
 }

@@ -26,7 +26,8 @@ pub struct Card {
 impl Card {
     pub fn new(config: Config) -> Self {
         let mut host = Slot::default();
-        host.vectors.resize_with(config.event_rings as usize, || None);
+        host.vectors
+            .resize_with(config.event_rings as usize, || None);
         let mut nic = Nic::new(config);
         nic.set_link(&mut host, 0, true);
         Self { nic, host }
@@ -54,7 +55,11 @@ impl Host for Slot {
     }
 
     fn interrupt(&mut self, vector: u16) {
-        if let Some(Some(eventfd)) = self.vectors.get_mut(usize::from(vector)).filter(|_| self.bus_master) {
+        if let Some(Some(eventfd)) = self
+            .vectors
+            .get_mut(usize::from(vector))
+            .filter(|_| self.bus_master)
+        {
             // This fails only if QEMU has gone, or has a wake-up pending anyway.
             let _ = eventfd.write_all(&1u64.to_ne_bytes());
         }

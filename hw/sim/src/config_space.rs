@@ -32,18 +32,29 @@ impl ConfigSpace {
         // Each register's offset, value and writable bits.
         let registers = [
             (0x00, id, 0),
-            (COMMAND, STATUS_CAPABILITIES, COMMAND_MEMORY | COMMAND_BUS_MASTER),
+            (
+                COMMAND,
+                STATUS_CAPABILITIES,
+                COMMAND_MEMORY | COMMAND_BUS_MASTER,
+            ),
             (0x08, CLASS_ETHERNET << 8, 0),
             (0x10, BAR_64_BIT, !(config.bar_size() as u32 - 1)),
             (0x14, 0, !0),
             (0x10 + 4 * MSIX_BAR as usize, 0, !(MSIX_BAR_SIZE - 1)),
             (0x2c, id, 0),
             (0x34, MSIX as u32, 0),
-            (MSIX, ((config.event_rings - 1) << 16) | MSIX_ID, MSIX_ENABLE_AND_MASK),
+            (
+                MSIX,
+                ((config.event_rings - 1) << 16) | MSIX_ID,
+                MSIX_ENABLE_AND_MASK,
+            ),
             (MSIX + 4, MSIX_BAR, 0),
             (MSIX + 8, (MSIX_BAR_SIZE / 2) | MSIX_BAR, 0),
         ];
-        let mut space = Self { bytes: [0; SIZE], writable: [0; SIZE] };
+        let mut space = Self {
+            bytes: [0; SIZE],
+            writable: [0; SIZE],
+        };
         for (offset, value, writable) in registers {
             space.bytes[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
             space.writable[offset..offset + 4].copy_from_slice(&writable.to_le_bytes());
@@ -52,11 +63,19 @@ impl ConfigSpace {
     }
 
     pub fn read(&self, offset: usize, data: &mut [u8]) {
-        data.iter_mut().zip(self.bytes.iter().skip(offset)).for_each(|(out, byte)| *out = *byte);
+        data.iter_mut()
+            .zip(self.bytes.iter().skip(offset))
+            .for_each(|(out, byte)| *out = *byte);
     }
 
     pub fn write(&mut self, offset: usize, data: &[u8]) {
-        for ((byte, mask), new) in self.bytes.iter_mut().zip(self.writable).skip(offset).zip(data) {
+        for ((byte, mask), new) in self
+            .bytes
+            .iter_mut()
+            .zip(self.writable)
+            .skip(offset)
+            .zip(data)
+        {
             *byte = *byte & !mask | new & mask;
         }
     }

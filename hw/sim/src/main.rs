@@ -37,7 +37,12 @@ struct Options {
     netdev: Option<PathBuf>,
 
     /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,delay=10us.
-    #[arg(long, value_name = "FAULTS", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "FAULTS",
+        default_value = "",
+        hide_default_value = true
+    )]
     wire: Faults,
 
     /// The seed of those faults.
@@ -65,7 +70,12 @@ fn main() -> Result<()> {
         Some(_) => End::Card(Box::new(Card::new(config(side)))),
         None => End::Stream(Default::default()),
     });
-    let bench = Arc::new(Bench::new(ends, options.wire, options.seed, options.pcap.as_deref())?);
+    let bench = Arc::new(Bench::new(
+        ends,
+        options.wire,
+        options.seed,
+        options.pcap.as_deref(),
+    )?);
 
     if let Some(path) = &options.netdev {
         let (bench, listener) = (bench.clone(), listen(path)?);
@@ -74,12 +84,16 @@ fn main() -> Result<()> {
     let mut servers = Vec::new();
     for (side, path) in options.nic.iter().enumerate() {
         let (bench, listener) = (bench.clone(), listen(path)?);
-        servers.push(thread::spawn(move || vfio::serve(&bench, side, listener, &config(side))));
+        servers.push(thread::spawn(move || {
+            vfio::serve(&bench, side, listener, &config(side))
+        }));
     }
     let worker = bench.clone();
     thread::spawn(move || worker.work());
 
-    let served = servers.into_iter().try_for_each(|server| server.join().expect("panics abort"));
+    let served = servers
+        .into_iter()
+        .try_for_each(|server| server.join().expect("panics abort"));
     for path in options.nic.iter().chain(&options.netdev) {
         // Someone else may have cleaned up already.
         let _ = std::fs::remove_file(path);

@@ -34,18 +34,37 @@ pub struct GuestMemory {
 
 impl GuestMemory {
     /// Puts `size` bytes at `offset` of `file` at the bus address `address`.
-    pub fn map(&mut self, address: u64, size: u64, file: File, offset: u64, writable: bool) -> io::Result<()> {
+    pub fn map(
+        &mut self,
+        address: u64,
+        size: u64,
+        file: File,
+        offset: u64,
+        writable: bool,
+    ) -> io::Result<()> {
         let metadata = file.metadata()?;
         let identity = (metadata.dev(), metadata.ino());
         let file = match self.files.get(&identity) {
             Some(mapped) => mapped.clone(),
             None => {
-                let whole = MmapRegion::from_file(FileOffset::new(file, 0), metadata.len() as usize);
-                self.files.entry(identity).or_insert(Arc::new(whole.map_err(io::Error::other)?)).clone()
+                let whole =
+                    MmapRegion::from_file(FileOffset::new(file, 0), metadata.len() as usize);
+                self.files
+                    .entry(identity)
+                    .or_insert(Arc::new(whole.map_err(io::Error::other)?))
+                    .clone()
             }
         };
         self.unmap(address, size);
-        self.mappings.insert(address, Mapping { file, offset, size, writable });
+        self.mappings.insert(
+            address,
+            Mapping {
+                file,
+                offset,
+                size,
+                writable,
+            },
+        );
         Ok(())
     }
 
@@ -60,11 +79,21 @@ impl GuestMemory {
             }
             self.mappings.remove(&start);
             if mapping_end > end {
-                let tail = Mapping { offset: mapping.offset + (end - start), size: mapping_end - end, ..mapping.clone() };
+                let tail = Mapping {
+                    offset: mapping.offset + (end - start),
+                    size: mapping_end - end,
+                    ..mapping.clone()
+                };
                 self.mappings.insert(end, tail);
             }
             if start < address {
-                self.mappings.insert(start, Mapping { size: address - start, ..mapping });
+                self.mappings.insert(
+                    start,
+                    Mapping {
+                        size: address - start,
+                        ..mapping
+                    },
+                );
             }
         }
     }
@@ -79,13 +108,20 @@ impl GuestMemory {
         let mut done = 0;
         while done < length {
             let address = address.checked_add(done as u64).ok_or(DmaError)?;
-            let (start, mapping) = self.mappings.range(..=address).next_back().ok_or(DmaError)?;
+            let (start, mapping) = self
+                .mappings
+                .range(..=address)
+                .next_back()
+                .ok_or(DmaError)?;
             let within = address - start;
             if within >= mapping.size || writes && !mapping.writable {
                 return Err(DmaError);
             }
             let size = (length - done).min((mapping.size - within) as usize);
-            let piece = mapping.file.get_slice((mapping.offset + within) as usize, size).or(Err(DmaError))?;
+            let piece = mapping
+                .file
+                .get_slice((mapping.offset + within) as usize, size)
+                .or(Err(DmaError))?;
             access(piece, done..done + size);
             done += size;
         }
@@ -104,10 +140,19 @@ impl GuestMemory {
     /// byte goes by itself, unless the whole is one aligned word.
     pub fn write(&self, address: u64, data: &[u8]) -> Result<(), DmaError> {
         let is_word = matches!(data.len(), 4 | 8) && address % data.len() as u64 == 0;
-        let (body, end) = data.split_at(if is_word { 0 } else { data.len().saturating_sub(1) });
-        for (address, part) in [(address, body), (address.wrapping_add(body.len() as u64), end)] {
+        let (body, end) = data.split_at(if is_word {
+            0
+        } else {
+            data.len().saturating_sub(1)
+        });
+        for (address, part) in [
+            (address, body),
+            (address.wrapping_add(body.len() as u64), end),
+        ] {
             fence(Ordering::Release);
-            self.for_each_piece(address, part.len(), true, |piece, range| piece.copy_from(&part[range]))?;
+            self.for_each_piece(address, part.len(), true, |piece, range| {
+                piece.copy_from(&part[range])
+            })?;
         }
         Ok(())
     }
@@ -122,7 +167,9 @@ mod tests {
         file.set_len(0x8000).unwrap();
         let mut memory = GuestMemory::default();
         for &(address, size, offset, writable) in mappings {
-            memory.map(address, size, file.try_clone().unwrap(), offset, writable).unwrap();
+            memory
+                .map(address, size, file.try_clone().unwrap(), offset, writable)
+                .unwrap();
         }
         assert_eq!(memory.files.len(), 1);
         memory
@@ -130,7 +177,11 @@ mod tests {
 
     #[test]
     fn an_access_spans_mappings() {
-        let memory = memory_with(&[(0x1000, 0x1000, 0x5000, true), (0x2000, 0x1000, 0, true), (0x9000, 0x1000, 0, false)]);
+        let memory = memory_with(&[
+            (0x1000, 0x1000, 0x5000, true),
+            (0x2000, 0x1000, 0, true),
+            (0x9000, 0x1000, 0, false),
+        ]);
         memory.write(0x1ffe, b"abcde").unwrap();
         let mut alias = [0; 3];
         memory.read(0x9000, &mut alias).unwrap();
@@ -148,6 +199,9 @@ mod tests {
             let mut byte = [0];
             memory.read(address, &mut byte).map(|()| byte[0])
         };
-        assert_eq!([0x1fff, 0x2000, 0x3fff, 0x4000].map(read), [Ok(0), Err(DmaError), Err(DmaError), Ok(b'z')]);
+        assert_eq!(
+            [0x1fff, 0x2000, 0x3fff, 0x4000].map(read),
+            [Ok(0), Err(DmaError), Err(DmaError), Ok(b'z')]
+        );
     }
 }

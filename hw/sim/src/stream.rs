@@ -58,7 +58,9 @@ pub fn serve(bench: &Arc<Bench>, side: usize, listener: &UnixListener) {
         read_frames(bench, side, socket)
     });
     match served {
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => eprintln!("riptide-sim: {error}"),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            eprintln!("riptide-sim: {error}")
+        }
         _ => {}
     }
     bench.unplug(side);
@@ -71,7 +73,8 @@ fn read_frames(bench: &Bench, side: usize, socket: UnixStream) -> io::Result<()>
         socket.read_exact(&mut length)?;
         let length = u32::from_be_bytes(length) as usize;
         if length > MAX_FRAME {
-            let message = format!("the netdev sent a frame of {length} bytes; the limit is {MAX_FRAME}");
+            let message =
+                format!("the netdev sent a frame of {length} bytes; the limit is {MAX_FRAME}");
             return Err(io::Error::new(io::ErrorKind::InvalidData, message));
         }
         let mut frame = vec![0; length];

@@ -9,8 +9,9 @@ use std::os::unix::net::UnixListener;
 use anyhow::{Context, Result};
 use riptide_model::Config;
 use vfio_bindings::bindings::vfio::{
-    vfio_region_info, VFIO_IRQ_INFO_EVENTFD, VFIO_PCI_BAR0_REGION_INDEX, VFIO_PCI_CONFIG_REGION_INDEX,
-    VFIO_PCI_ERR_IRQ_INDEX, VFIO_PCI_MSIX_IRQ_INDEX, VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS, VFIO_REGION_INFO_FLAG_READ,
+    vfio_region_info, VFIO_IRQ_INFO_EVENTFD, VFIO_PCI_BAR0_REGION_INDEX,
+    VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_ERR_IRQ_INDEX, VFIO_PCI_MSIX_IRQ_INDEX,
+    VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS, VFIO_REGION_INFO_FLAG_READ,
     VFIO_REGION_INFO_FLAG_WRITE,
 };
 use vfio_user::{DmaMapFlags, DmaUnmapFlags, IrqInfo, Server, ServerBackend, ServerRegion};
@@ -34,10 +35,24 @@ pub fn serve(bench: &Bench, side: usize, listener: UnixListener, config: &Config
             VFIO_PCI_CONFIG_REGION_INDEX => config_space::SIZE as u64,
             _ => 0,
         };
-        let flags = if size > 0 { VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE } else { 0 };
+        let flags = if size > 0 {
+            VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE
+        } else {
+            0
+        };
         let argsz = size_of::<vfio_region_info>() as u32;
-        let region_info = vfio_region_info { argsz, flags, index, size, ..Default::default() };
-        ServerRegion { region_info, sparse_areas: Vec::new(), mmap_fd: None }
+        let region_info = vfio_region_info {
+            argsz,
+            flags,
+            index,
+            size,
+            ..Default::default()
+        };
+        ServerRegion {
+            region_info,
+            sparse_areas: Vec::new(),
+            mmap_fd: None,
+        }
     };
     let irq = |index| {
         let count = match index {
@@ -46,11 +61,20 @@ pub fn serve(bench: &Bench, side: usize, listener: UnixListener, config: &Config
             VFIO_PCI_ERR_IRQ_INDEX => 1,
             _ => 0,
         };
-        IrqInfo { index, flags: VFIO_IRQ_INFO_EVENTFD, count }
+        IrqInfo {
+            index,
+            flags: VFIO_IRQ_INFO_EVENTFD,
+            count,
+        }
     };
     let irqs = (0..VFIO_PCI_NUM_IRQS).map(irq).collect();
     let regions = (0..VFIO_PCI_NUM_REGIONS).map(region).collect();
-    let mut function = Function { bench, side, config, config_space: ConfigSpace::new(config) };
+    let mut function = Function {
+        bench,
+        side,
+        config,
+        config_space: ConfigSpace::new(config),
+    };
     let served = Server::from_owned_fd(listener.into(), true, irqs, regions).run(&mut function);
     bench.unplug(side);
     served.context("the connection to QEMU broke")
@@ -77,28 +101,49 @@ impl ServerBackend for Function<'_> {
             (VFIO_PCI_CONFIG_REGION_INDEX, _) => {
                 self.config_space.write(offset, data);
                 let bus_master = self.config_space.is_bus_master();
-                self.bench.with_card(self.side, |card, _| card.host.bus_master = bus_master);
+                self.bench
+                    .with_card(self.side, |card, _| card.host.bus_master = bus_master);
             }
-            (VFIO_PCI_BAR0_REGION_INDEX, Ok(word)) => self.bench.with_card(self.side, |card, now| {
-                card.nic.write(&mut card.host, now, offset, u32::from_le_bytes(word));
-            }),
+            (VFIO_PCI_BAR0_REGION_INDEX, Ok(word)) => {
+                self.bench.with_card(self.side, |card, now| {
+                    card.nic
+                        .write(&mut card.host, now, offset, u32::from_le_bytes(word));
+                })
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn dma_map(&mut self, flags: DmaMapFlags, offset: u64, address: u64, size: u64, file: Option<File>) -> io::Result<()> {
+    fn dma_map(
+        &mut self,
+        flags: DmaMapFlags,
+        offset: u64,
+        address: u64,
+        size: u64,
+        file: Option<File>,
+    ) -> io::Result<()> {
         // What comes without a file is ROM or another device, which the card has no business with.
         let Some(file) = file else { return Ok(()) };
         let writable = flags.contains(DmaMapFlags::WRITE);
         self.bench
-            .with_card(self.side, |card, _| card.host.memory.map(address, size, file, offset, writable).err())
+            .with_card(self.side, |card, _| {
+                card.host
+                    .memory
+                    .map(address, size, file, offset, writable)
+                    .err()
+            })
             .map_or(Ok(()), Err)
     }
 
     fn dma_unmap(&mut self, flags: DmaUnmapFlags, address: u64, size: u64) -> io::Result<()> {
-        let (address, size) = if flags.contains(DmaUnmapFlags::UNMAP_ALL) { (0, u64::MAX) } else { (address, size) };
-        self.bench.with_card(self.side, |card, _| card.host.memory.unmap(address, size));
+        let (address, size) = if flags.contains(DmaUnmapFlags::UNMAP_ALL) {
+            (0, u64::MAX)
+        } else {
+            (address, size)
+        };
+        self.bench
+            .with_card(self.side, |card, _| card.host.memory.unmap(address, size));
         Ok(())
     }
 
@@ -109,12 +154,28 @@ impl ServerBackend for Function<'_> {
     }
 
     /// A count of 0 disables every vector. Otherwise a vector that gets no file is disabled.
-    fn set_irqs(&mut self, index: u32, _flags: u32, start: u32, count: u32, files: Vec<File>) -> io::Result<()> {
+    fn set_irqs(
+        &mut self,
+        index: u32,
+        _flags: u32,
+        start: u32,
+        count: u32,
+        files: Vec<File>,
+    ) -> io::Result<()> {
         if index == VFIO_PCI_MSIX_IRQ_INDEX {
-            let (start, count) = if count == 0 { (0, usize::MAX) } else { (start as usize, count as usize) };
+            let (start, count) = if count == 0 {
+                (0, usize::MAX)
+            } else {
+                (start as usize, count as usize)
+            };
             let mut files = files.into_iter();
             self.bench.with_card(self.side, |card, _| {
-                card.host.vectors.iter_mut().skip(start).take(count).for_each(|vector| *vector = files.next());
+                card.host
+                    .vectors
+                    .iter_mut()
+                    .skip(start)
+                    .take(count)
+                    .for_each(|vector| *vector = files.next());
             });
         }
         Ok(())

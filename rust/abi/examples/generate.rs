@@ -15,25 +15,42 @@ macro_rules! all {
 
 fn snake_case(name: &str) -> String {
     let letters = name.char_indices().flat_map(|(position, letter)| {
-        (position > 0 && letter.is_uppercase()).then_some('_').into_iter().chain(letter.to_lowercase())
+        (position > 0 && letter.is_uppercase())
+            .then_some('_')
+            .into_iter()
+            .chain(letter.to_lowercase())
     });
     letters.collect()
 }
 
 fn table(page: &mut String, description: &Description) -> std::fmt::Result {
-    let Description { name, doc, shape, items } = description;
+    let Description {
+        name,
+        doc,
+        shape,
+        items,
+    } = description;
     writeln!(page, "\n### {name}\n\n{}", doc.trim())?;
     match shape {
-        Shape::Layout(size) => writeln!(page, "{size} bytes.\n\n| offset | field | type | meaning |\n|---|---|---|---|")?,
+        Shape::Layout(size) => writeln!(
+            page,
+            "{size} bytes.\n\n| offset | field | type | meaning |\n|---|---|---|---|"
+        )?,
         Shape::Codes => writeln!(page, "\n| value | name | meaning |\n|---|---|---|")?,
         Shape::Flags => writeln!(page, "\n| bit | name | meaning |\n|---|---|---|")?,
     }
     for item in *items {
         let (value, label) = match (shape, *name) {
-            (Shape::Layout(_), _) => (item.value.to_string(), format!("{}` | `{}", item.name, item.ty)),
+            (Shape::Layout(_), _) => (
+                item.value.to_string(),
+                format!("{}` | `{}", item.name, item.ty),
+            ),
             (Shape::Flags, _) => (item.value.trailing_zeros().to_string(), item.name.into()),
             (_, "Register") => (format!("{:#06x}", item.value), item.name.into()),
-            (_, "Counter") => (item.value.to_string(), counter::Counter::NAMES[item.value].to_string_lossy().into()),
+            (_, "Counter") => (
+                item.value.to_string(),
+                counter::Counter::NAMES[item.value].to_string_lossy().into(),
+            ),
             _ => (item.value.to_string(), item.name.into()),
         };
         writeln!(page, "| {value} | `{label}` | {} |", item.doc.trim())?;
@@ -42,17 +59,66 @@ fn table(page: &mut String, description: &Description) -> std::fmt::Result {
 }
 
 fn layouts_page() -> Result<String, std::fmt::Error> {
-    let commands = all![command::CommandHeader, command::Reply, command::Outcome, command::Opcode];
-    let command_parts = all![command::Table, command::QpFlags, command::QpState, command::QpAttributes];
+    let commands = all![
+        command::CommandHeader,
+        command::Reply,
+        command::Outcome,
+        command::Opcode
+    ];
+    let command_parts = all![
+        command::Table,
+        command::QpFlags,
+        command::QpState,
+        command::QpAttributes
+    ];
     let sections = [
-        ("Registers", all![register::Register, register::Capabilities, register::DeviceStatus, register::PortControl]),
+        (
+            "Registers",
+            all![
+                register::Register,
+                register::Capabilities,
+                register::DeviceStatus,
+                register::PortControl
+            ],
+        ),
         ("Doorbells", all![doorbell::DoorbellKind]),
-        ("Memory", all![memory::PageTable, memory::Ring, memory::Access, memory::KeyKind]),
-        ("Commands", [&commands, command::BODIES, &command_parts].concat()),
-        ("Send requests", all![work::Service, work::SendHeader, work::SendOpcode, work::SendFlags, work::Sge]),
-        ("Extensions", all![work::Operands, work::Bind, work::Registration, work::Path]),
+        (
+            "Memory",
+            all![
+                memory::PageTable,
+                memory::Ring,
+                memory::Access,
+                memory::KeyKind
+            ],
+        ),
+        (
+            "Commands",
+            [&commands, command::BODIES, &command_parts].concat(),
+        ),
+        (
+            "Send requests",
+            all![
+                work::Service,
+                work::SendHeader,
+                work::SendOpcode,
+                work::SendFlags,
+                work::Sge
+            ],
+        ),
+        (
+            "Extensions",
+            all![work::Operands, work::Bind, work::Registration, work::Path],
+        ),
         ("Receives", all![work::ReceiveHeader]),
-        ("Completions", all![completion::Completion, completion::CompletionOpcode, completion::Status, completion::CompletionFlags]),
+        (
+            "Completions",
+            all![
+                completion::Completion,
+                completion::CompletionOpcode,
+                completion::Status,
+                completion::CompletionFlags
+            ],
+        ),
         ("Events", all![event::Event, event::EventKind]),
         ("Counters", all![counter::Counter]),
     ];
@@ -62,7 +128,9 @@ fn layouts_page() -> Result<String, std::fmt::Error> {
     );
     for (title, descriptions) in sections {
         writeln!(page, "\n## {title}")?;
-        descriptions.iter().try_for_each(|description| table(&mut page, description))?;
+        descriptions
+            .iter()
+            .try_for_each(|description| table(&mut page, description))?;
     }
     Ok(page)
 }
@@ -76,11 +144,23 @@ fn c_header() -> Result<String, std::fmt::Error> {
         uapi::ABI_VERSION
     );
     let structures = all![
-        uapi::UserRing, uapi::ContextRequest, uapi::ContextResponse, uapi::RingRequest,
-        uapi::ModifySrqRequest, uapi::QpRequest, uapi::IndexResponse
+        uapi::UserRing,
+        uapi::ContextRequest,
+        uapi::ContextResponse,
+        uapi::RingRequest,
+        uapi::ModifySrqRequest,
+        uapi::QpRequest,
+        uapi::IndexResponse
     ];
-    for Description { name, doc, items, .. } in structures {
-        writeln!(header, "\n/*{doc} */\nstruct riptide_{} {{", snake_case(name))?;
+    for Description {
+        name, doc, items, ..
+    } in structures
+    {
+        writeln!(
+            header,
+            "\n/*{doc} */\nstruct riptide_{} {{",
+            snake_case(name)
+        )?;
         for item in items {
             let ty = match item.ty {
                 "u64" => "__aligned_u64".into(),
@@ -98,7 +178,10 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let writes = std::env::args().any(|argument| argument == "--write");
     let mut status = ExitCode::SUCCESS;
-    for (path, text) in [("Documentation/hardware-layouts.md", layouts_page()?), ("include/uapi/rdma/riptide-abi.h", c_header()?)] {
+    for (path, text) in [
+        ("Documentation/hardware-layouts.md", layouts_page()?),
+        ("include/uapi/rdma/riptide-abi.h", c_header()?),
+    ] {
         if writes {
             std::fs::write(top.join(path), text)?;
         } else if std::fs::read_to_string(top.join(path))? != text {

@@ -22,7 +22,12 @@ pub struct CompletionQueue<M> {
 impl<M: RingMemory> CompletionQueue<M> {
     /// The CQ at `index` of the NIC's table, in zeroed memory.
     pub fn new(memory: M, entries: u32, index: u32) -> Self {
-        Self { memory, entries, index, next: 0 }
+        Self {
+            memory,
+            entries,
+            index,
+            next: 0,
+        }
     }
 
     #[inline]
@@ -36,8 +41,12 @@ impl<M: RingMemory> CompletionQueue<M> {
     }
 
     fn put(&mut self, index: u32, completion: Completion) {
-        let completion = Completion { phase: phase(index, self.entries), ..completion };
-        self.memory.write(slot_offset(index, self.entries, SLOT_SIZE), completion);
+        let completion = Completion {
+            phase: phase(index, self.entries),
+            ..completion
+        };
+        self.memory
+            .write(slot_offset(index, self.entries, SLOT_SIZE), completion);
     }
 
     #[inline]
@@ -68,18 +77,31 @@ impl<M: RingMemory> CompletionQueue<M> {
 
     /// The doorbell that asks for an event at the first entry that was not popped.
     pub fn arm(&self, solicited_only: bool) -> Doorbell {
-        let kind = if solicited_only { DoorbellKind::ArmSolicited } else { DoorbellKind::Arm };
-        Doorbell { kind, index: self.index, count: self.next as u16 }
+        let kind = if solicited_only {
+            DoorbellKind::ArmSolicited
+        } else {
+            DoorbellKind::Arm
+        };
+        Doorbell {
+            kind,
+            index: self.index,
+            count: self.next as u16,
+        }
     }
 
     /// Removes the entries of a QP that was reset or destroyed, showing each to `removed`. The
     /// others keep their order.
     pub fn purge(&mut self, qp: u32, mut removed: impl FnMut(&Completion)) {
-        let present = self.lap().take_while(|&index| self.get(index).is_some()).count() as u32;
+        let present = self
+            .lap()
+            .take_while(|&index| self.get(index).is_some())
+            .count() as u32;
         let mut gap = 0;
         for distance in (0..present).rev() {
             let index = self.next.wrapping_add(distance);
-            let Some(completion) = self.get(index) else { continue };
+            let Some(completion) = self.get(index) else {
+                continue;
+            };
             if completion.qp == qp {
                 removed(&completion);
                 gap += 1;
@@ -98,7 +120,11 @@ impl<M: RingMemory> CompletionQueue<M> {
         entries: u32,
         switch: impl FnOnce() -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut new = Self { memory, entries, ..*self };
+        let mut new = Self {
+            memory,
+            entries,
+            ..*self
+        };
         // The NIC goes on counting, so the new ring must look as if a lap had just ended here.
         for index in new.lap() {
             new.put(index.wrapping_sub(entries), Completion::default());
@@ -106,7 +132,9 @@ impl<M: RingMemory> CompletionQueue<M> {
         new.consume_up_to(self.next);
         switch()?;
         for index in self.lap() {
-            let Some(completion) = self.get(index) else { break };
+            let Some(completion) = self.get(index) else {
+                break;
+            };
             new.put(index, completion);
         }
         *self = new;

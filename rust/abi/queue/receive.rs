@@ -25,16 +25,30 @@ pub(super) fn write_slot(
     header: ReceiveHeader,
     sges: impl ExactSizeIterator<Item = Sge>,
 ) {
-    memory.write(slot, ReceiveHeader { sges: sges.len() as u8, ..header });
+    memory.write(
+        slot,
+        ReceiveHeader {
+            sges: sges.len() as u8,
+            ..header
+        },
+    );
     for (position, sge) in sges.enumerate() {
-        memory.write(slot + size_of::<ReceiveHeader>() + position * size_of::<Sge>(), sge);
+        memory.write(
+            slot + size_of::<ReceiveHeader>() + position * size_of::<Sge>(),
+            sge,
+        );
     }
 }
 
 impl<M: RingMemory> ReceiveQueue<M> {
     /// The empty receive ring of the QP at `index` of the NIC's table.
     pub fn new(memory: M, shape: ReceiveShape, index: u32) -> Self {
-        Self { memory, shape, index, next: 0 }
+        Self {
+            memory,
+            shape,
+            index,
+            next: 0,
+        }
     }
 
     /// Writes a receive into the next slot.
@@ -51,8 +65,13 @@ impl<M: RingMemory> ReceiveQueue<M> {
         if !ledger.enter(self.next, id) {
             return Err(PostError::Full);
         }
-        let ReceiveShape { entries, slot_size, .. } = self.shape;
-        let header = ReceiveHeader { phase: phase(self.next.into(), entries), ..Default::default() };
+        let ReceiveShape {
+            entries, slot_size, ..
+        } = self.shape;
+        let header = ReceiveHeader {
+            phase: phase(self.next.into(), entries),
+            ..Default::default()
+        };
         let slot = slot_offset(self.next.into(), entries, slot_size);
         write_slot(&mut self.memory, slot, header, sges);
         self.next = self.next.wrapping_add(1);
@@ -62,7 +81,11 @@ impl<M: RingMemory> ReceiveQueue<M> {
     /// Hands the posted receives over. Gives the doorbell to ring, if there were any.
     #[inline]
     pub fn publish<W: Words>(&mut self, ledger: &Ledger<W>) -> Option<Doorbell> {
-        let doorbell = Doorbell { kind: DoorbellKind::Receive, index: self.index, count: self.next };
+        let doorbell = Doorbell {
+            kind: DoorbellKind::Receive,
+            index: self.index,
+            count: self.next,
+        };
         ledger.post(self.next).then_some(doorbell)
     }
 

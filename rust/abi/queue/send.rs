@@ -70,9 +70,22 @@ pub struct SendQueue<M> {
 
 impl<M: RingMemory> SendQueue<M> {
     /// The empty send ring of the QP at `index` of the NIC's table.
-    pub fn new(memory: M, shape: SendShape, service: Service, index: u32, signal_all: bool) -> Self {
+    pub fn new(
+        memory: M,
+        shape: SendShape,
+        service: Service,
+        index: u32,
+        signal_all: bool,
+    ) -> Self {
         let implied = SendFlags::SIGNALED.when(signal_all);
-        Self { memory, shape, service, index, implied, next: 0 }
+        Self {
+            memory,
+            shape,
+            service,
+            index,
+            implied,
+            next: 0,
+        }
     }
 
     /// Begins a request in the next slot.
@@ -93,7 +106,12 @@ impl<M: RingMemory> SendQueue<M> {
         header.flags = header.flags | self.implied;
         header.phase = phase(self.next.into(), self.shape.entries);
         let slot = slot_offset(self.next.into(), self.shape.entries, self.shape.slot_size);
-        let mut draft = Draft { header, opcode, slot, end: slot + size_of::<SendHeader>() };
+        let mut draft = Draft {
+            header,
+            opcode,
+            slot,
+            end: slot + size_of::<SendHeader>(),
+        };
         match extension {
             Extension::None => {}
             Extension::Operands(operands) => self.append(&mut draft, operands.as_bytes())?,
@@ -165,7 +183,11 @@ impl<M: RingMemory> SendQueue<M> {
     /// Hands the closed requests over. Gives the doorbell to ring, if there were any.
     #[inline]
     pub fn publish<W: Words>(&mut self, ledger: &Ledger<W>) -> Option<Doorbell> {
-        let doorbell = Doorbell { kind: DoorbellKind::Send, index: self.index, count: self.next };
+        let doorbell = Doorbell {
+            kind: DoorbellKind::Send,
+            index: self.index,
+            count: self.next,
+        };
         ledger.post(self.next).then_some(doorbell)
     }
 

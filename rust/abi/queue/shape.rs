@@ -58,7 +58,9 @@ impl Limits {
         if !(1..=self.completion_entries).contains(&completions) {
             return None;
         }
-        completions.max(Self::MIN_COMPLETIONS).checked_next_power_of_two()
+        completions
+            .max(Self::MIN_COMPLETIONS)
+            .checked_next_power_of_two()
     }
 
     /// The smallest send ring with the given capacity, unless that exceeds the limits.
@@ -76,7 +78,12 @@ impl Limits {
             return None;
         }
         let has_path = privileged && service == Service::Ud;
-        let fixed = SEND_HEADER + if has_path { size_of::<Path>() as u32 } else { 0 };
+        let fixed = SEND_HEADER
+            + if has_path {
+                size_of::<Path>() as u32
+            } else {
+                0
+            };
         let data = sges.checked_mul(SGE)?.max(inline);
         let slot_size = slot_size(fixed.checked_add(data)?, SEND_SLOT_SIZES)?;
         let room = slot_size - fixed;
@@ -105,17 +112,21 @@ impl Limits {
     /// than `requests`, since the last receive must already name the slot of the next.
     pub fn shared_ring(&self, requests: u32, sges: u32) -> Option<ReceiveShape> {
         let shape = self.receive_ring(requests, sges).filter(|_| requests > 0)?;
-        Some(ReceiveShape { entries: requests.checked_add(1)?, ..shape })
+        Some(ReceiveShape {
+            entries: requests.checked_add(1)?,
+            ..shape
+        })
     }
 
     /// The shape of a send ring that a process offers, if it is possible and holds `least`.
     pub fn offered_send(&self, ring: UserRing, least: SendShape) -> Option<SendShape> {
         let inline = ring.slot_size.checked_sub(SEND_HEADER)?;
-        self.send_ring(Service::Rc, false, ring.entries, 0, inline).filter(|shape| {
-            (shape.entries, shape.slot_size) == (ring.entries, ring.slot_size)
-                && shape.entries >= least.entries
-                && shape.slot_size >= least.slot_size
-        })
+        self.send_ring(Service::Rc, false, ring.entries, 0, inline)
+            .filter(|shape| {
+                (shape.entries, shape.slot_size) == (ring.entries, ring.slot_size)
+                    && shape.entries >= least.entries
+                    && shape.slot_size >= least.slot_size
+            })
     }
 
     /// Whether a receive ring that a process offers is possible, and holds `least`.

@@ -62,7 +62,9 @@ impl<M: RingMemory, W: Words> SharedQueue<M, W> {
             posted: 0,
             published: 0,
         };
-        (1..shape.entries).rev().for_each(|slot| queue.release(slot as u16));
+        (1..shape.entries)
+            .rev()
+            .for_each(|slot| queue.release(slot as u16));
         queue
     }
 
@@ -99,7 +101,10 @@ impl<M: RingMemory, W: Words> SharedQueue<M, W> {
         self.free = self.words.load(link_word(self.next)) as u16;
         self.words.store(link_word(slot), POSTED);
         self.words.store(id_word(slot), id);
-        let header = ReceiveHeader { next: self.next, ..Default::default() };
+        let header = ReceiveHeader {
+            next: self.next,
+            ..Default::default()
+        };
         let offset = usize::from(slot) * self.shape.slot_size as usize;
         write_slot(&mut self.memory, offset, header, sges);
         self.outstanding += 1;
@@ -153,7 +158,9 @@ impl<M: RingMemory, W: Words> SharedQueue<M, W> {
         }
         switch()?;
         (self.memory, self.words, self.shape.entries) = (memory, words, entries);
-        (old_entries..entries).rev().for_each(|slot| self.release(slot as u16));
+        (old_entries..entries)
+            .rev()
+            .for_each(|slot| self.release(slot as u16));
         Ok(())
     }
 }

@@ -38,7 +38,8 @@ struct Whole {
 
 impl Whole {
     fn from_raw(raw: *mut sys::ibv_context) -> *mut Self {
-        raw.wrapping_byte_sub(offset_of!(sys::verbs_context, context)).cast()
+        raw.wrapping_byte_sub(offset_of!(sys::verbs_context, context))
+            .cast()
     }
 }
 
@@ -75,7 +76,9 @@ impl Context {
     }
 
     pub fn change_qps(&self) -> MutexGuard<'_, ()> {
-        self.qp_changes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.qp_changes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Lets pollers find a QP or, with null, not.
@@ -131,26 +134,51 @@ fn operations() -> sys::verbs_context_ops {
     }
 }
 
-pub unsafe extern "C" fn open(device: *mut sys::ibv_device, command_file: c_int, _: *mut c_void) -> *mut sys::verbs_context {
+pub unsafe extern "C" fn open(
+    device: *mut sys::ibv_device,
+    command_file: c_int,
+    _: *mut c_void,
+) -> *mut sys::verbs_context {
     // SAFETY: By the verbs contract. libibverbs allocates a zeroed `Whole`, and takes the null
     // pointer as the offset of its own part.
     unsafe {
         let size = size_of::<Whole>();
-        let whole: *mut Whole =
-            sys::_verbs_init_and_alloc_context(device, command_file, size, ptr::null_mut(), sys::RDMA_DRIVER_UNKNOWN).cast();
+        let whole: *mut Whole = sys::_verbs_init_and_alloc_context(
+            device,
+            command_file,
+            size,
+            ptr::null_mut(),
+            sys::RDMA_DRIVER_UNKNOWN,
+        )
+        .cast();
         if whole.is_null() {
             return ptr::null_mut();
         }
         let failed = ffi::status(|| {
-            let mut command = Message::new(ContextRequest { abi_version: ABI_VERSION, reserved: 0 });
+            let mut command = Message::new(ContextRequest {
+                abi_version: ABI_VERSION,
+                reserved: 0,
+            });
             let mut response = Message::new(ContextResponse::default());
-            let opened = check(sys::ibv_cmd_get_context(whole.cast(), command.as_ptr(), command.size(), response.as_ptr(), response.size()));
-            let context = opened.and_then(|()| Context::new(command_file, response.private)).inspect_err(|_| free(whole))?;
+            let opened = check(sys::ibv_cmd_get_context(
+                whole.cast(),
+                command.as_ptr(),
+                command.size(),
+                response.as_ptr(),
+                response.size(),
+            ));
+            let context = opened
+                .and_then(|()| Context::new(command_file, response.private))
+                .inspect_err(|_| free(whole))?;
             (&raw mut (*whole).context).write(ManuallyDrop::new(context));
             sys::verbs_set_ops(whole.cast(), &operations());
             Ok(())
         });
-        if failed == 0 { whole.cast() } else { ptr::null_mut() }
+        if failed == 0 {
+            whole.cast()
+        } else {
+            ptr::null_mut()
+        }
     }
 }
 
@@ -183,16 +211,32 @@ unsafe extern "C" fn query_device(
     let mut response = sys::ib_uverbs_ex_query_device_resp::default();
     // SAFETY: By the verbs contract. However small `size` is, it covers the original attributes.
     ffi::status(|| unsafe {
-        check(sys::ibv_cmd_query_device_any(raw, input, attributes, size, &mut response, &mut size_of_val(&response)))?;
+        check(sys::ibv_cmd_query_device_any(
+            raw,
+            input,
+            attributes,
+            size,
+            &mut response,
+            &mut size_of_val(&response),
+        ))?;
         // There is no firmware, and the version of the hardware interface is the nearest thing.
         let Version { major, minor } = Context::from_raw(raw).version;
         let text = format!("{major}.{minor}\0");
-        (*attributes).orig_attr.fw_ver.iter_mut().zip(text.bytes()).for_each(|(out, byte)| *out = byte as _);
+        (*attributes)
+            .orig_attr
+            .fw_ver
+            .iter_mut()
+            .zip(text.bytes())
+            .for_each(|(out, byte)| *out = byte as _);
         Ok(())
     })
 }
 
-unsafe extern "C" fn query_port(raw: *mut sys::ibv_context, port: u8, attributes: *mut sys::ibv_port_attr) -> c_int {
+unsafe extern "C" fn query_port(
+    raw: *mut sys::ibv_context,
+    port: u8,
+    attributes: *mut sys::ibv_port_attr,
+) -> c_int {
     let mut command = Message::new(());
     // SAFETY: By the verbs contract.
     unsafe { sys::ibv_cmd_query_port(raw, port, attributes, command.as_ptr(), command.size()) }

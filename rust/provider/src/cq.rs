@@ -41,8 +41,15 @@ impl Cq {
     }
 }
 
-fn allocate_ring(context: &Context, completions: u32, domain: Option<&Arc<Domain>>) -> Result<(Buffer, UserRing)> {
-    let entries = context.limits.completion_ring(completions).ok_or(libc::EINVAL)?;
+fn allocate_ring(
+    context: &Context,
+    completions: u32,
+    domain: Option<&Arc<Domain>>,
+) -> Result<(Buffer, UserRing)> {
+    let entries = context
+        .limits
+        .completion_ring(completions)
+        .ok_or(libc::EINVAL)?;
     Buffer::new(entries, SLOT_SIZE, RECORD_SIZE, domain)
 }
 
@@ -52,16 +59,28 @@ pub unsafe extern "C" fn create(
     channel: *mut sys::ibv_comp_channel,
     vector: c_int,
 ) -> *mut sys::ibv_cq {
-    let mut setup = sys::ibv_cq_init_attr_ex { cqe: completions as u32, channel, comp_vector: vector as u32, ..Default::default() };
+    let mut setup = sys::ibv_cq_init_attr_ex {
+        cqe: completions as u32,
+        channel,
+        comp_vector: vector as u32,
+        ..Default::default()
+    };
     // SAFETY: By the verbs contract.
     unsafe { create_ex(context, &mut setup) }.cast()
 }
 
-pub unsafe extern "C" fn create_ex(context: *mut sys::ibv_context, setup: *mut sys::ibv_cq_init_attr_ex) -> *mut sys::ibv_cq_ex {
+pub unsafe extern "C" fn create_ex(
+    context: *mut sys::ibv_context,
+    setup: *mut sys::ibv_cq_init_attr_ex,
+) -> *mut sys::ibv_cq_ex {
     // SAFETY: By the verbs contract. An older caller's structure ends where its mask says.
     ffi::export(|| unsafe {
         let mask = (*setup).comp_mask;
-        let flags = if mask & sys::IBV_CQ_INIT_ATTR_MASK_FLAGS != 0 { (*setup).flags } else { 0 };
+        let flags = if mask & sys::IBV_CQ_INIT_ATTR_MASK_FLAGS != 0 {
+            (*setup).flags
+        } else {
+            0
+        };
         if mask & !(sys::IBV_CQ_INIT_ATTR_MASK_FLAGS | sys::IBV_CQ_INIT_ATTR_MASK_PD) != 0
             || flags & !sys::IBV_CREATE_CQ_ATTR_SINGLE_THREADED != 0
             || (*setup).wc_flags & !u64::from(FIELDS) != 0
@@ -73,15 +92,35 @@ pub unsafe extern "C" fn create_ex(context: *mut sys::ibv_context, setup: *mut s
             _ if (*setup).parent_domain.is_null() => return Err(libc::EINVAL),
             _ => Some(domain::of((*setup).parent_domain).clone()),
         };
-        let (buffer, ring) = allocate_ring(Context::from_raw(context), (*setup).cqe, domain.as_ref())?;
-        let single_threaded = flags != 0 || domain.as_ref().is_some_and(|domain| domain.single_threaded);
+        let (buffer, ring) =
+            allocate_ring(Context::from_raw(context), (*setup).cqe, domain.as_ref())?;
+        let single_threaded =
+            flags != 0 || domain.as_ref().is_some_and(|domain| domain.single_threaded);
         Cq::create(|raw| {
-            let (mut command, mut response) = (Message::new(RingRequest { ring }), Message::new(IndexResponse::default()));
-            check(sys::ibv_cmd_create_cq_ex(context, setup, raw, command.as_ptr(), command.size(), response.as_ptr(), response.size(), 0))?;
+            let (mut command, mut response) = (
+                Message::new(RingRequest { ring }),
+                Message::new(IndexResponse::default()),
+            );
+            check(sys::ibv_cmd_create_cq_ex(
+                context,
+                setup,
+                raw,
+                command.as_ptr(),
+                command.size(),
+                response.as_ptr(),
+                response.size(),
+                0,
+            ))?;
             poll::fill(&mut *raw.cast());
             let queue = CompletionQueue::new(buffer, ring.entries, response.private.index);
-            let polling = Polling { queue, current: Completion::default() };
-            Ok(Completions { polling: Lock::new(polling, single_threaded), domain })
+            let polling = Polling {
+                queue,
+                current: Completion::default(),
+            };
+            Ok(Completions {
+                polling: Lock::new(polling, single_threaded),
+                domain,
+            })
         })
     })
 }
@@ -96,9 +135,19 @@ pub unsafe extern "C" fn resize(raw: *mut sys::ibv_cq, completions: c_int) -> c_
         let (buffer, ring) = allocate_ring(cq.context(), completions as u32, cq.domain.as_ref())?;
         let (mut command, mut response) = (Message::new(RingRequest { ring }), Message::new(()));
         // SAFETY: By the verbs contract.
-        cq.polling.lock().queue.resize(buffer, ring.entries, || unsafe {
-            check(sys::ibv_cmd_resize_cq(raw, completions, command.as_ptr(), command.size(), response.as_ptr(), response.size()))
-        })
+        cq.polling
+            .lock()
+            .queue
+            .resize(buffer, ring.entries, || unsafe {
+                check(sys::ibv_cmd_resize_cq(
+                    raw,
+                    completions,
+                    command.as_ptr(),
+                    command.size(),
+                    response.as_ptr(),
+                    response.size(),
+                ))
+            })
     })
 }
 

@@ -37,7 +37,9 @@ extern "C" fn register() {
 unsafe extern "C" fn is_ours(device: *mut sys::verbs_sysfs_dev) -> bool {
     // SAFETY: By the verbs contract, and the path is terminated.
     let folder = unsafe { CStr::from_ptr((*device).ibdev_path.as_ptr()) };
-    let module = Path::new(OsStr::from_bytes(folder.to_bytes())).join("device/driver/module").read_link();
+    let module = Path::new(OsStr::from_bytes(folder.to_bytes()))
+        .join("device/driver/module")
+        .read_link();
     module.is_ok_and(|module| module.ends_with("riptide"))
 }
 

@@ -40,10 +40,19 @@ pub struct Domain {
 impl Domain {
     /// Zeroed memory from the user's allocator, or `None` if the provider should find its own.
     pub fn allocate(&self, size: usize, alignment: usize) -> Result<Option<*mut u8>> {
-        let Some(allocator) = &self.allocator else { return Ok(None) };
+        let Some(allocator) = &self.allocator else {
+            return Ok(None);
+        };
         // SAFETY: The user has promised an allocator that follows ibv_alloc_parent_domain(3).
         unsafe {
-            let start: *mut u8 = (allocator.allocate)(allocator.pd, allocator.context, size, alignment, RESOURCE_RING).cast();
+            let start: *mut u8 = (allocator.allocate)(
+                allocator.pd,
+                allocator.context,
+                size,
+                alignment,
+                RESOURCE_RING,
+            )
+            .cast();
             match start as usize {
                 0 => Err(libc::ENOMEM),
                 USE_DEFAULT => Ok(None),
@@ -61,7 +70,9 @@ impl Domain {
     pub unsafe fn release(&self, start: *mut u8) {
         if let Some(allocator) = &self.allocator {
             // SAFETY: By this function's contract.
-            unsafe { (allocator.free)(allocator.pd, allocator.context, start.cast(), RESOURCE_RING) }
+            unsafe {
+                (allocator.free)(allocator.pd, allocator.context, start.cast(), RESOURCE_RING)
+            }
         }
     }
 }
@@ -92,10 +103,18 @@ pub unsafe fn of<'a>(pd: *mut sys::ibv_pd) -> &'a Arc<Domain> {
 }
 
 pub unsafe extern "C" fn alloc_pd(context: *mut sys::ibv_context) -> *mut sys::ibv_pd {
-    let (mut pd, mut command, mut response) = (Box::<Pd>::default(), Message::new(()), Message::new(()));
+    let (mut pd, mut command, mut response) =
+        (Box::<Pd>::default(), Message::new(()), Message::new(()));
     // SAFETY: By the verbs contract.
     let errno = unsafe {
-        sys::ibv_cmd_alloc_pd(context, &mut pd.raw, command.as_ptr(), command.size(), response.as_ptr(), response.size())
+        sys::ibv_cmd_alloc_pd(
+            context,
+            &mut pd.raw,
+            command.as_ptr(),
+            command.size(),
+            response.as_ptr(),
+            response.size(),
+        )
     };
     ffi::export(|| check(errno).map(|()| pd))
 }
@@ -114,10 +133,22 @@ pub unsafe extern "C" fn dealloc_pd(raw: *mut sys::ibv_pd) -> c_int {
     }
 }
 
-pub unsafe extern "C" fn alloc_td(context: *mut sys::ibv_context, setup: *mut sys::ibv_td_init_attr) -> *mut sys::ibv_td {
+pub unsafe extern "C" fn alloc_td(
+    context: *mut sys::ibv_context,
+    setup: *mut sys::ibv_td_init_attr,
+) -> *mut sys::ibv_td {
     // SAFETY: By the verbs contract.
     let is_known = unsafe { (*setup).comp_mask == 0 };
-    ffi::export(|| is_known.then(|| Box::new(Td { raw: sys::ibv_td { context }, ..Td::default() })).ok_or(libc::EOPNOTSUPP))
+    ffi::export(|| {
+        is_known
+            .then(|| {
+                Box::new(Td {
+                    raw: sys::ibv_td { context },
+                    ..Td::default()
+                })
+            })
+            .ok_or(libc::EOPNOTSUPP)
+    })
 }
 
 pub unsafe extern "C" fn dealloc_td(raw: *mut sys::ibv_td) -> c_int {
@@ -140,18 +171,33 @@ pub unsafe extern "C" fn alloc_parent_domain(
         }
         let inner = (*setup).pd.cast::<Pd>().as_ref().ok_or(libc::EINVAL)?;
         let td = (*setup).td.cast::<Td>().as_ref();
-        let mut pd = Box::new(Pd { raw: inner.raw, ..Pd::default() });
+        let mut pd = Box::new(Pd {
+            raw: inner.raw,
+            ..Pd::default()
+        });
         let allocator = match mask & ALLOCATORS {
             0 => None,
             _ => Some(Allocator {
                 allocate: (*setup).alloc.ok_or(libc::EINVAL)?,
                 free: (*setup).free.ok_or(libc::EINVAL)?,
                 pd: &raw mut pd.raw,
-                context: if mask & CONTEXT != 0 { (*setup).pd_context } else { std::ptr::null_mut() },
+                context: if mask & CONTEXT != 0 {
+                    (*setup).pd_context
+                } else {
+                    std::ptr::null_mut()
+                },
             }),
         };
-        let parts = [&inner.domain].into_iter().chain(td.map(|td| &td.domain)).cloned().collect();
-        pd.domain = Arc::new(Domain { single_threaded: td.is_some(), allocator, parts });
+        let parts = [&inner.domain]
+            .into_iter()
+            .chain(td.map(|td| &td.domain))
+            .cloned()
+            .collect();
+        pd.domain = Arc::new(Domain {
+            single_threaded: td.is_some(),
+            allocator,
+            parts,
+        });
         Ok(pd)
     })
 }
@@ -163,11 +209,26 @@ pub struct Ah {
     pub index: u32,
 }
 
-pub unsafe extern "C" fn create_ah(pd: *mut sys::ibv_pd, attributes: *mut sys::ibv_ah_attr) -> *mut sys::ibv_ah {
-    let (mut raw, mut response) = (sys::ibv_ah::default(), Message::new(IndexResponse::default()));
+pub unsafe extern "C" fn create_ah(
+    pd: *mut sys::ibv_pd,
+    attributes: *mut sys::ibv_ah_attr,
+) -> *mut sys::ibv_ah {
+    let (mut raw, mut response) = (
+        sys::ibv_ah::default(),
+        Message::new(IndexResponse::default()),
+    );
     // SAFETY: By the verbs contract.
-    let errno = unsafe { sys::ibv_cmd_create_ah(pd, &mut raw, attributes, response.as_ptr(), response.size()) };
-    ffi::export(|| check(errno).map(|()| Box::new(Ah { raw, index: response.private.index })))
+    let errno = unsafe {
+        sys::ibv_cmd_create_ah(pd, &mut raw, attributes, response.as_ptr(), response.size())
+    };
+    ffi::export(|| {
+        check(errno).map(|()| {
+            Box::new(Ah {
+                raw,
+                index: response.private.index,
+            })
+        })
+    })
 }
 
 pub unsafe extern "C" fn destroy_ah(raw: *mut sys::ibv_ah) -> c_int {

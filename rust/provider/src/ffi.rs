@@ -12,11 +12,17 @@ pub type Result<T = ()> = std::result::Result<T, c_int>;
 
 /// For functions that return 0 or an errno.
 pub fn check(errno: c_int) -> Result {
-    if errno == 0 { Ok(()) } else { Err(errno) }
+    if errno == 0 {
+        Ok(())
+    } else {
+        Err(errno)
+    }
 }
 
 pub fn last_errno() -> c_int {
-    std::io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO)
+    std::io::Error::last_os_error()
+        .raw_os_error()
+        .unwrap_or(libc::EIO)
 }
 
 fn set_errno(errno: c_int) {
@@ -32,7 +38,11 @@ pub fn status(verb: impl FnOnce() -> Result) -> c_int {
 
 /// For a verb that returns an object, or null with `errno` set. `T` must start with `R`.
 pub fn export<T, R>(verb: impl FnOnce() -> Result<Box<T>>) -> *mut R {
-    verb().map(Box::into_raw).inspect_err(|&errno| set_errno(errno)).unwrap_or(std::ptr::null_mut()).cast()
+    verb()
+        .map(Box::into_raw)
+        .inspect_err(|&errno| set_errno(errno))
+        .unwrap_or(std::ptr::null_mut())
+        .cast()
 }
 
 /// Frees what [`export`] returned, if `destroyed` says that the kernel has let go of it.
@@ -64,7 +74,10 @@ pub struct Message<Core, Private = ()> {
 impl<Core: Default, Private> Message<Core, Private> {
     pub fn new(private: Private) -> Self {
         const { assert!(size_of::<Core>() % align_of::<Private>() == 0) };
-        Self { core: Core::default(), private }
+        Self {
+            core: Core::default(),
+            private,
+        }
     }
 
     /// The whole message, for libibverbs to fill in.
@@ -85,7 +98,11 @@ impl<Core: Default, Private> Message<Core, Private> {
 #[inline]
 pub unsafe fn array<'a, T>(first: *const T, length: usize) -> &'a [T] {
     // SAFETY: By this function's contract.
-    if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, length) } }
+    if length == 0 {
+        &[]
+    } else {
+        unsafe { std::slice::from_raw_parts(first, length) }
+    }
 }
 
 /// libibverbs' structure `R`, followed by the provider's data.

@@ -12,7 +12,12 @@
 //! object passed in was created by this provider and is not yet destroyed, and objects outlive
 //! those that were created from them.
 
-#[allow(clippy::all, clippy::undocumented_unsafe_blocks, dead_code, unsafe_op_in_unsafe_fn)]
+#[allow(
+    clippy::all,
+    clippy::undocumented_unsafe_blocks,
+    dead_code,
+    unsafe_op_in_unsafe_fn
+)]
 #[allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
 mod sys {
     include!(concat!(env!("OUT_DIR"), "/verbs.rs"));

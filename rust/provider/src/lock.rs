@@ -20,7 +20,11 @@ pub struct Guard<'a, T>(&'a Lock<T>);
 
 impl<T> Lock<T> {
     pub fn new(value: T, single_threaded: bool) -> Self {
-        Self { is_shared: !single_threaded, is_held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        Self {
+            is_shared: !single_threaded,
+            is_held: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
     }
 
     #[inline]

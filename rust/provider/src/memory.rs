@@ -27,9 +27,21 @@ struct Mapping {
 impl Mapping {
     fn new(size: usize, protection: c_int, flags: c_int, file: c_int, offset: u64) -> Result<Self> {
         // SAFETY: The kernel picks a free address.
-        match unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, file, offset as libc::off_t) } {
+        match unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                size,
+                protection,
+                flags,
+                file,
+                offset as libc::off_t,
+            )
+        } {
             libc::MAP_FAILED => Err(last_errno()),
-            start => Ok(Self { start: start.cast(), size }),
+            start => Ok(Self {
+                start: start.cast(),
+                size,
+            }),
         }
     }
 }
@@ -45,7 +57,14 @@ pub struct DoorbellPage(Mapping);
 
 impl DoorbellPage {
     pub fn map(command_file: c_int, offset: u64) -> Result<Self> {
-        Mapping::new(PAGE_SIZE, libc::PROT_WRITE, libc::MAP_SHARED, command_file, offset).map(Self)
+        Mapping::new(
+            PAGE_SIZE,
+            libc::PROT_WRITE,
+            libc::MAP_SHARED,
+            command_file,
+            offset,
+        )
+        .map(Self)
     }
 
     /// Rings, after all earlier writes to memory.
@@ -54,14 +73,22 @@ impl DoorbellPage {
         if let Some(doorbell) = doorbell {
             fence(Ordering::Release);
             // SAFETY: A doorbell's offset is aligned, and within the page.
-            unsafe { self.0.start.add(doorbell.offset()).cast::<u32>().write_volatile(doorbell.value()) }
+            unsafe {
+                self.0
+                    .start
+                    .add(doorbell.offset())
+                    .cast::<u32>()
+                    .write_volatile(doorbell.value())
+            }
         }
     }
 }
 
 /// Where a ring's memory came from.
 enum Source {
-    Mapped { _mapping: Mapping },
+    Mapped {
+        _mapping: Mapping,
+    },
     /// The allocator of the ring's parent domain.
     Allocated,
 }
@@ -76,20 +103,40 @@ pub struct Buffer {
 
 impl Buffer {
     /// Allocates a ring with `extra` bytes after its slots, and describes it for the kernel.
-    pub fn new(entries: u32, slot_size: u32, extra: usize, domain: Option<&Arc<Domain>>) -> Result<(Self, UserRing)> {
+    pub fn new(
+        entries: u32,
+        slot_size: u32,
+        extra: usize,
+        domain: Option<&Arc<Domain>>,
+    ) -> Result<(Self, UserRing)> {
         let size = (entries as usize * slot_size as usize + extra).next_multiple_of(PAGE_SIZE);
-        let (start, source) = match domain.map_or(Ok(None), |domain| domain.allocate(size, PAGE_SIZE))? {
+        let (start, source) = match domain
+            .map_or(Ok(None), |domain| domain.allocate(size, PAGE_SIZE))?
+        {
             Some(start) => (start, Source::Allocated),
             None => {
                 let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
                 let mapping = Mapping::new(size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)?;
                 // SAFETY: The range is mapped. This matters only after `ibv_fork_init`.
-                check(unsafe { sys::ibv_dontfork_range(mapping.start.cast(), size) }).or(Err(libc::ENOMEM))?;
+                check(unsafe { sys::ibv_dontfork_range(mapping.start.cast(), size) })
+                    .or(Err(libc::ENOMEM))?;
                 (mapping.start, Source::Mapped { _mapping: mapping })
             }
         };
-        let ring = UserRing { address: start as u64, entries, slot_size };
-        Ok((Self { start, size, source, domain: domain.cloned() }, ring))
+        let ring = UserRing {
+            address: start as u64,
+            entries,
+            slot_size,
+        };
+        Ok((
+            Self {
+                start,
+                size,
+                source,
+                domain: domain.cloned(),
+            },
+            ring,
+        ))
     }
 
     #[inline]
@@ -130,14 +177,21 @@ impl RingMemory for Buffer {
         let place = self.value_at::<T>(offset);
         // SAFETY: The place is in range and aligned. Only a word may be read by the NIC meanwhile.
         unsafe {
-            if size_of::<T>() == size_of::<u32>() { place.write_volatile(value) } else { place.write(value) }
+            if size_of::<T>() == size_of::<u32>() {
+                place.write_volatile(value)
+            } else {
+                place.write(value)
+            }
         }
     }
 
     #[inline]
     fn write_bytes(&mut self, offset: usize, bytes: &[u8]) {
         // SAFETY: The place is in range, and no slice borrows from the ring.
-        unsafe { self.at(offset, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        unsafe {
+            self.at(offset, bytes.len())
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        }
     }
 
     #[inline]

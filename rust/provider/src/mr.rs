@@ -7,11 +7,32 @@ use std::ffi::{c_int, c_void};
 use crate::ffi::{self, check, Message};
 use crate::sys;
 
-pub unsafe extern "C" fn register(pd: *mut sys::ibv_pd, start: *mut c_void, length: usize, iova: u64, access: c_int) -> *mut sys::ibv_mr {
-    let (mut mr, mut command, mut response) = (Box::<sys::verbs_mr>::default(), Message::new(()), Message::new(()));
+pub unsafe extern "C" fn register(
+    pd: *mut sys::ibv_pd,
+    start: *mut c_void,
+    length: usize,
+    iova: u64,
+    access: c_int,
+) -> *mut sys::ibv_mr {
+    let (mut mr, mut command, mut response) = (
+        Box::<sys::verbs_mr>::default(),
+        Message::new(()),
+        Message::new(()),
+    );
     // SAFETY: By the verbs contract.
     let errno = unsafe {
-        sys::ibv_cmd_reg_mr(pd, start, length, iova, access, &mut *mr, command.as_ptr(), command.size(), response.as_ptr(), response.size())
+        sys::ibv_cmd_reg_mr(
+            pd,
+            start,
+            length,
+            iova,
+            access,
+            &mut *mr,
+            command.as_ptr(),
+            command.size(),
+            response.as_ptr(),
+            response.size(),
+        )
     };
     ffi::export(|| check(errno).map(|()| mr))
 }
@@ -27,7 +48,19 @@ pub unsafe extern "C" fn reregister(
     let (mut command, mut response) = (Message::new(()), Message::new(()));
     // SAFETY: By the verbs contract.
     unsafe {
-        sys::ibv_cmd_rereg_mr(mr, flags as u32, start, length, start as u64, access, pd, command.as_ptr(), command.size(), response.as_ptr(), response.size())
+        sys::ibv_cmd_rereg_mr(
+            mr,
+            flags as u32,
+            start,
+            length,
+            start as u64,
+            access,
+            pd,
+            command.as_ptr(),
+            command.size(),
+            response.as_ptr(),
+            response.size(),
+        )
     }
 }
 
@@ -36,11 +69,26 @@ pub unsafe extern "C" fn deregister(mr: *mut sys::verbs_mr) -> c_int {
     unsafe { ffi::free(mr, sys::ibv_cmd_dereg_mr(mr)) }
 }
 
-pub unsafe extern "C" fn alloc_window(pd: *mut sys::ibv_pd, window_type: sys::ibv_mw_type) -> *mut sys::ibv_mw {
-    let (mut mw, mut command, mut response) = (Box::<sys::ibv_mw>::default(), Message::new(()), Message::new(()));
+pub unsafe extern "C" fn alloc_window(
+    pd: *mut sys::ibv_pd,
+    window_type: sys::ibv_mw_type,
+) -> *mut sys::ibv_mw {
+    let (mut mw, mut command, mut response) = (
+        Box::<sys::ibv_mw>::default(),
+        Message::new(()),
+        Message::new(()),
+    );
     // SAFETY: By the verbs contract.
     let errno = unsafe {
-        sys::ibv_cmd_alloc_mw(pd, window_type, &mut *mw, command.as_ptr(), command.size(), response.as_ptr(), response.size())
+        sys::ibv_cmd_alloc_mw(
+            pd,
+            window_type,
+            &mut *mw,
+            command.as_ptr(),
+            command.size(),
+            response.as_ptr(),
+            response.size(),
+        )
     };
     ffi::export(|| check(errno).map(|()| mw))
 }

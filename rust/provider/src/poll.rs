@@ -14,8 +14,9 @@ use crate::srq::Srq;
 use crate::sys;
 
 /// The flags that verbs has too.
-const VERBS_FLAGS: CompletionFlags =
-    CompletionFlags(CompletionFlags::GRH.0 | CompletionFlags::IMMEDIATE.0 | CompletionFlags::INVALIDATED.0);
+const VERBS_FLAGS: CompletionFlags = CompletionFlags(
+    CompletionFlags::GRH.0 | CompletionFlags::IMMEDIATE.0 | CompletionFlags::INVALIDATED.0,
+);
 
 const _: () = assert!(
     CompletionFlags::GRH.0 as u32 == sys::IBV_WC_GRH
@@ -69,14 +70,18 @@ pub unsafe extern "C" fn poll(raw: *mut sys::ibv_cq, room: c_int, out: *mut sys:
     let cq = unsafe { Cq::from_raw(raw) };
     let mut polling = cq.polling.lock();
     for filled in 0..room {
-        let Some((wr_id, completion)) = next(cq, &mut polling) else { return filled };
+        let Some((wr_id, completion)) = next(cq, &mut polling) else {
+            return filled;
+        };
         let wc = sys::ibv_wc {
             wr_id,
             status: completion.status.into(),
             opcode: completion.opcode.into(),
             vendor_err: 0,
             byte_len: completion.length,
-            __bindgen_anon_1: sys::ibv_wc__bindgen_ty_1 { imm_data: completion.immediate },
+            __bindgen_anon_1: sys::ibv_wc__bindgen_ty_1 {
+                imm_data: completion.immediate,
+            },
             qp_num: completion.qp,
             src_qp: completion.source_qp,
             wc_flags: (completion.flags & VERBS_FLAGS).0.into(),
@@ -130,10 +135,16 @@ pub fn fill(cq: &mut sys::ibv_cq_ex) {
     cq.end_poll = Some(end_poll);
 }
 
-unsafe extern "C" fn start_poll(raw: *mut sys::ibv_cq_ex, options: *mut sys::ibv_poll_cq_attr) -> c_int {
+unsafe extern "C" fn start_poll(
+    raw: *mut sys::ibv_cq_ex,
+    options: *mut sys::ibv_poll_cq_attr,
+) -> c_int {
     // SAFETY: By the verbs contract. The lock stays held only if the user will call `end_poll`.
     unsafe {
-        if options.as_ref().is_some_and(|options| options.comp_mask != 0) {
+        if options
+            .as_ref()
+            .is_some_and(|options| options.comp_mask != 0)
+        {
             return libc::EINVAL;
         }
         forget(Cq::from_raw(raw).polling.lock());
@@ -150,7 +161,9 @@ unsafe extern "C" fn next_poll(raw: *mut sys::ibv_cq_ex) -> c_int {
     unsafe {
         let cq = Cq::from_raw(raw);
         let mut polling = ManuallyDrop::new(cq.polling.resume());
-        let Some((id, completion)) = next(cq, &mut polling) else { return libc::ENOENT };
+        let Some((id, completion)) = next(cq, &mut polling) else {
+            return libc::ENOENT;
+        };
         ((*raw).wr_id, (*raw).status, polling.current) = (id, completion.status.into(), completion);
     }
     0

@@ -32,12 +32,19 @@ const _: () = assert!(
 
 #[inline]
 pub fn header(opcode: SendOpcode, flags: u32) -> SendHeader {
-    SendHeader::new(opcode, SendFlags(flags as u8) & (SendFlags::FENCE | SendFlags::SIGNALED | SendFlags::SOLICITED))
+    SendHeader::new(
+        opcode,
+        SendFlags(flags as u8) & (SendFlags::FENCE | SendFlags::SIGNALED | SendFlags::SOLICITED),
+    )
 }
 
 #[inline]
 pub fn sge(sge: &sys::ibv_sge) -> Sge {
-    Sge { address: sge.addr, length: sge.length, key: sge.lkey }
+    Sge {
+        address: sge.addr,
+        length: sge.length,
+        key: sge.lkey,
+    }
 }
 
 /// The request that binds `window`, to be known as `new_key`.
@@ -45,48 +52,100 @@ pub fn sge(sge: &sys::ibv_sge) -> Sge {
 /// # Safety
 ///
 /// `window` must be valid, and `info`'s region null or valid.
-pub unsafe fn binding(flags: u32, window: *const sys::ibv_mw, new_key: u32, info: &sys::ibv_mw_bind_info) -> Result<(SendHeader, Extension)> {
-    let rights = Access::REMOTE_WRITE | Access::REMOTE_READ | Access::REMOTE_ATOMIC | Access::ZERO_BASED | Access::FLUSH_GLOBAL;
+pub unsafe fn binding(
+    flags: u32,
+    window: *const sys::ibv_mw,
+    new_key: u32,
+    info: &sys::ibv_mw_bind_info,
+) -> Result<(SendHeader, Extension)> {
+    let rights = Access::REMOTE_WRITE
+        | Access::REMOTE_READ
+        | Access::REMOTE_ATOMIC
+        | Access::ZERO_BASED
+        | Access::FLUSH_GLOBAL;
     // SAFETY: By this function's contract.
     let (key, region) = unsafe { ((*window).rkey, info.mr.as_ref().map(|region| region.lkey)) };
-    let region = region.or((info.length == 0).then_some(0)).ok_or(libc::EINVAL)?;
-    let bind = Bind { length: info.length, region, new_key, access: Access(info.mw_access_flags as u16) & rights, ..Default::default() };
-    Ok((SendHeader { key, address: info.addr, ..header(SendOpcode::Bind, flags) }, Extension::Bind(bind)))
+    let region = region
+        .or((info.length == 0).then_some(0))
+        .ok_or(libc::EINVAL)?;
+    let bind = Bind {
+        length: info.length,
+        region,
+        new_key,
+        access: Access(info.mw_access_flags as u16) & rights,
+        ..Default::default()
+    };
+    Ok((
+        SendHeader {
+            key,
+            address: info.addr,
+            ..header(SendOpcode::Bind, flags)
+        },
+        Extension::Bind(bind),
+    ))
 }
 
 /// # Safety
 ///
 /// `request` must be valid for a QP that is, or is not, a `datagram` one.
 #[inline]
-unsafe fn translate(request: &sys::ibv_send_wr, is_datagram: bool) -> Result<(SendHeader, Extension)> {
-    let opcode = u8::try_from(request.opcode).ok().and_then(SendOpcode::from_raw).ok_or(libc::EOPNOTSUPP)?;
+unsafe fn translate(
+    request: &sys::ibv_send_wr,
+    is_datagram: bool,
+) -> Result<(SendHeader, Extension)> {
+    let opcode = u8::try_from(request.opcode)
+        .ok()
+        .and_then(SendOpcode::from_raw)
+        .ok_or(libc::EOPNOTSUPP)?;
     let (mut header, mut extension) = (header(opcode, request.send_flags), Extension::None);
     // SAFETY: By this function's contract, the opcode says which variant of each union is in use.
     unsafe {
-        if matches!(opcode, SendOpcode::SendImmediate | SendOpcode::WriteImmediate) {
+        if matches!(
+            opcode,
+            SendOpcode::SendImmediate | SendOpcode::WriteImmediate
+        ) {
             header.immediate = request.__bindgen_anon_1.imm_data;
         }
         match opcode {
-            SendOpcode::Write | SendOpcode::WriteImmediate | SendOpcode::Read | SendOpcode::AtomicWrite => {
+            SendOpcode::Write
+            | SendOpcode::WriteImmediate
+            | SendOpcode::Read
+            | SendOpcode::AtomicWrite => {
                 (header.address, header.key) = (request.wr.rdma.remote_addr, request.wr.rdma.rkey);
             }
             SendOpcode::Send | SendOpcode::SendImmediate if is_datagram => {
                 let to = request.wr.ud;
-                header.set_destination(to.ah.cast::<Ah>().as_ref().ok_or(libc::EINVAL)?.index, to.remote_qpn, to.remote_qkey);
+                header.set_destination(
+                    to.ah.cast::<Ah>().as_ref().ok_or(libc::EINVAL)?.index,
+                    to.remote_qpn,
+                    to.remote_qkey,
+                );
             }
             SendOpcode::Send | SendOpcode::SendImmediate => {}
-            SendOpcode::SendInvalidate | SendOpcode::Invalidate => header.key = request.__bindgen_anon_1.invalidate_rkey,
+            SendOpcode::SendInvalidate | SendOpcode::Invalidate => {
+                header.key = request.__bindgen_anon_1.invalidate_rkey
+            }
             SendOpcode::CompareSwap | SendOpcode::FetchAdd => {
                 let atomic = request.wr.atomic;
                 (header.address, header.key) = (atomic.remote_addr, atomic.rkey);
                 extension = Extension::Operands(match opcode {
-                    SendOpcode::FetchAdd => Operands { value: atomic.compare_add, compare: 0 },
-                    _ => Operands { value: atomic.swap, compare: atomic.compare_add },
+                    SendOpcode::FetchAdd => Operands {
+                        value: atomic.compare_add,
+                        compare: 0,
+                    },
+                    _ => Operands {
+                        value: atomic.swap,
+                        compare: atomic.compare_add,
+                    },
                 });
             }
             SendOpcode::Bind => {
                 let bind = &request.__bindgen_anon_2.bind_mw;
-                if bind.mw.as_ref().is_none_or(|window| window.type_ != sys::IBV_MW_TYPE_2) {
+                if bind
+                    .mw
+                    .as_ref()
+                    .is_none_or(|window| window.type_ != sys::IBV_MW_TYPE_2)
+                {
                     return Err(libc::EINVAL);
                 }
                 return binding(request.send_flags, bind.mw, bind.rkey, &bind.bind_info);
@@ -102,16 +161,26 @@ unsafe fn translate(request: &sys::ibv_send_wr, is_datagram: bool) -> Result<(Se
 ///
 /// As for [`translate`].
 #[inline]
-unsafe fn write_request(queue: &mut SendQueue<Buffer>, ledger: &Ledger<Ids>, request: &sys::ibv_send_wr, is_datagram: bool) -> Result {
+unsafe fn write_request(
+    queue: &mut SendQueue<Buffer>,
+    ledger: &Ledger<Ids>,
+    request: &sys::ibv_send_wr,
+    is_datagram: bool,
+) -> Result {
     // SAFETY: By this function's contract. An inline SGE's address is one in this process.
     unsafe {
         let (header, extension) = translate(request, is_datagram)?;
-        let mut draft = queue.open(ledger, request.wr_id, header, &extension).map_err(post_errno)?;
+        let mut draft = queue
+            .open(ledger, request.wr_id, header, &extension)
+            .map_err(post_errno)?;
         if draft.has_data() {
             let is_inline = request.send_flags & sys::IBV_SEND_INLINE != 0 && draft.may_inline();
             for piece in sges(request.sg_list, request.num_sge)? {
                 if is_inline {
-                    queue.add_inline(&mut draft, ffi::array(piece.addr as *const u8, piece.length as usize))
+                    queue.add_inline(
+                        &mut draft,
+                        ffi::array(piece.addr as *const u8, piece.length as usize),
+                    )
                 } else {
                     queue.add_sge(&mut draft, sge(piece))
                 }
@@ -138,7 +207,11 @@ unsafe fn sges<'a>(list: *const sys::ibv_sge, count: c_int) -> Result<&'a [sys::
 ///
 /// `request` must be null or a valid list, and `failed` valid for a write.
 #[inline]
-unsafe fn walk<R>(mut request: *mut R, failed: *mut *mut R, mut post: impl FnMut(&R) -> Result<*mut R>) -> c_int {
+unsafe fn walk<R>(
+    mut request: *mut R,
+    failed: *mut *mut R,
+    mut post: impl FnMut(&R) -> Result<*mut R>,
+) -> c_int {
     // SAFETY: By this function's contract.
     ffi::status(|| unsafe {
         while let Some(current) = request.as_ref() {
@@ -156,41 +229,69 @@ unsafe fn walk<R>(mut request: *mut R, failed: *mut *mut R, mut post: impl FnMut
 #[inline]
 pub unsafe fn require_state(raw: *const sys::ibv_qp, least: sys::ibv_qp_state) -> Result {
     // SAFETY: By this function's contract.
-    if unsafe { (*raw).state } >= least { Ok(()) } else { Err(libc::EINVAL) }
+    if unsafe { (*raw).state } >= least {
+        Ok(())
+    } else {
+        Err(libc::EINVAL)
+    }
 }
 
-pub unsafe extern "C" fn send(raw: *mut sys::ibv_qp, first: *mut sys::ibv_send_wr, failed: *mut *mut sys::ibv_send_wr) -> c_int {
+pub unsafe extern "C" fn send(
+    raw: *mut sys::ibv_qp,
+    first: *mut sys::ibv_send_wr,
+    failed: *mut *mut sys::ibv_send_wr,
+) -> c_int {
     // SAFETY: By the verbs contract.
     unsafe {
         let qp = Qp::from_raw(raw);
         let (queue, ledger) = (&mut qp.sending.lock().queue, &qp.requests.sends);
         let errno = walk(first, failed, |request| {
             require_state(raw, sys::IBV_QPS_RTS)?;
-            write_request(queue, ledger, request, (*raw).qp_type == sys::IBV_QPT_UD).map(|()| request.next)
+            write_request(queue, ledger, request, (*raw).qp_type == sys::IBV_QPT_UD)
+                .map(|()| request.next)
         });
-        Context::from_raw((*raw).context).doorbells.ring(queue.publish(ledger));
+        Context::from_raw((*raw).context)
+            .doorbells
+            .ring(queue.publish(ledger));
         errno
     }
 }
 
 /// Binds a window of type 1.
-pub unsafe extern "C" fn bind(raw: *mut sys::ibv_qp, window: *mut sys::ibv_mw, request: *mut sys::ibv_mw_bind) -> c_int {
+pub unsafe extern "C" fn bind(
+    raw: *mut sys::ibv_qp,
+    window: *mut sys::ibv_mw,
+    request: *mut sys::ibv_mw_bind,
+) -> c_int {
     // SAFETY: By the verbs contract.
     ffi::status(|| unsafe {
         require_state(raw, sys::IBV_QPS_RTS)?;
         let new_key = (*window).rkey & !TAG | (*window).rkey.wrapping_add(1) & TAG;
-        let (header, extension) = binding((*request).send_flags, window, new_key, &(*request).bind_info)?;
+        let (header, extension) = binding(
+            (*request).send_flags,
+            window,
+            new_key,
+            &(*request).bind_info,
+        )?;
         let qp = Qp::from_raw(raw);
         let (queue, ledger) = (&mut qp.sending.lock().queue, &qp.requests.sends);
-        let draft = queue.open(ledger, (*request).wr_id, header, &extension).map_err(post_errno)?;
+        let draft = queue
+            .open(ledger, (*request).wr_id, header, &extension)
+            .map_err(post_errno)?;
         queue.close(draft);
-        Context::from_raw((*raw).context).doorbells.ring(queue.publish(ledger));
+        Context::from_raw((*raw).context)
+            .doorbells
+            .ring(queue.publish(ledger));
         (*window).rkey = new_key;
         Ok(())
     })
 }
 
-pub unsafe extern "C" fn receive(raw: *mut sys::ibv_qp, first: *mut sys::ibv_recv_wr, failed: *mut *mut sys::ibv_recv_wr) -> c_int {
+pub unsafe extern "C" fn receive(
+    raw: *mut sys::ibv_qp,
+    first: *mut sys::ibv_recv_wr,
+    failed: *mut *mut sys::ibv_recv_wr,
+) -> c_int {
     // SAFETY: By the verbs contract.
     unsafe {
         let qp = Qp::from_raw(raw);
@@ -201,22 +302,36 @@ pub unsafe extern "C" fn receive(raw: *mut sys::ibv_qp, first: *mut sys::ibv_rec
         let errno = walk(first, failed, |request| {
             require_state(raw, sys::IBV_QPS_INIT)?;
             let list = sges(request.sg_list, request.num_sge)?;
-            queue.post(ledger, request.wr_id, list.iter().map(sge)).map_err(post_errno).map(|()| request.next)
+            queue
+                .post(ledger, request.wr_id, list.iter().map(sge))
+                .map_err(post_errno)
+                .map(|()| request.next)
         });
-        Context::from_raw((*raw).context).doorbells.ring(queue.publish(ledger));
+        Context::from_raw((*raw).context)
+            .doorbells
+            .ring(queue.publish(ledger));
         errno
     }
 }
 
-pub unsafe extern "C" fn shared_receive(raw: *mut sys::ibv_srq, first: *mut sys::ibv_recv_wr, failed: *mut *mut sys::ibv_recv_wr) -> c_int {
+pub unsafe extern "C" fn shared_receive(
+    raw: *mut sys::ibv_srq,
+    first: *mut sys::ibv_recv_wr,
+    failed: *mut *mut sys::ibv_recv_wr,
+) -> c_int {
     // SAFETY: By the verbs contract.
     unsafe {
         let mut queue = Srq::from_raw(raw).queue.lock();
         let errno = walk(first, failed, |request| {
             let list = sges(request.sg_list, request.num_sge)?;
-            queue.post(request.wr_id, list.iter().map(sge)).map_err(post_errno).map(|()| request.next)
+            queue
+                .post(request.wr_id, list.iter().map(sge))
+                .map_err(post_errno)
+                .map(|()| request.next)
         });
-        Context::from_raw((*raw).context).doorbells.ring(queue.publish());
+        Context::from_raw((*raw).context)
+            .doorbells
+            .ring(queue.publish());
         errno
     }
 }

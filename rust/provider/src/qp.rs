@@ -32,13 +32,34 @@ pub struct Queues {
 
 pub type Qp = Object<sys::verbs_qp, Queues>;
 
-pub unsafe extern "C" fn create(pd: *mut sys::ibv_pd, setup: *mut sys::ibv_qp_init_attr) -> *mut sys::ibv_qp {
+pub unsafe extern "C" fn create(
+    pd: *mut sys::ibv_pd,
+    setup: *mut sys::ibv_qp_init_attr,
+) -> *mut sys::ibv_qp {
     // SAFETY: By the verbs contract.
     unsafe {
-        let sys::ibv_qp_init_attr { qp_context, send_cq, recv_cq, srq, cap, qp_type, sq_sig_all } = *setup;
+        let sys::ibv_qp_init_attr {
+            qp_context,
+            send_cq,
+            recv_cq,
+            srq,
+            cap,
+            qp_type,
+            sq_sig_all,
+        } = *setup;
         let comp_mask = sys::IBV_QP_INIT_ATTR_PD;
-        let mut extended =
-            sys::ibv_qp_init_attr_ex { qp_context, send_cq, recv_cq, srq, cap, qp_type, sq_sig_all, comp_mask, pd, ..Default::default() };
+        let mut extended = sys::ibv_qp_init_attr_ex {
+            qp_context,
+            send_cq,
+            recv_cq,
+            srq,
+            cap,
+            qp_type,
+            sq_sig_all,
+            comp_mask,
+            pd,
+            ..Default::default()
+        };
         let qp = create_ex((*pd).context, &mut extended);
         (*setup).cap = extended.cap;
         qp
@@ -50,26 +71,40 @@ pub unsafe extern "C" fn create(pd: *mut sys::ibv_pd, setup: *mut sys::ibv_qp_in
 /// # Safety
 ///
 /// `setup` must be valid as far as its mask says.
-unsafe fn check_options(context: &Context, setup: *const sys::ibv_qp_init_attr_ex, service: Service) -> Result<bool> {
-    const KNOWN: u32 = sys::IBV_QP_INIT_ATTR_PD | sys::IBV_QP_INIT_ATTR_CREATE_FLAGS | sys::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+unsafe fn check_options(
+    context: &Context,
+    setup: *const sys::ibv_qp_init_attr_ex,
+    service: Service,
+) -> Result<bool> {
+    const KNOWN: u32 = sys::IBV_QP_INIT_ATTR_PD
+        | sys::IBV_QP_INIT_ATTR_CREATE_FLAGS
+        | sys::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     // SAFETY: By this function's contract.
     unsafe {
         let has = |field| (*setup).comp_mask & field != 0;
         let is_extended = has(sys::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
         if has(!KNOWN)
             || has(sys::IBV_QP_INIT_ATTR_CREATE_FLAGS) && (*setup).create_flags != 0
-            || is_extended && (*setup).send_ops_flags & !wr::operations(service, context.capabilities) != 0
+            || is_extended
+                && (*setup).send_ops_flags & !wr::operations(service, context.capabilities) != 0
         {
             return Err(libc::EOPNOTSUPP);
         }
-        if !has(sys::IBV_QP_INIT_ATTR_PD) || (*setup).pd.is_null() || (*setup).send_cq.is_null() || (*setup).recv_cq.is_null() {
+        if !has(sys::IBV_QP_INIT_ATTR_PD)
+            || (*setup).pd.is_null()
+            || (*setup).send_cq.is_null()
+            || (*setup).recv_cq.is_null()
+        {
             return Err(libc::EINVAL);
         }
         Ok(is_extended)
     }
 }
 
-pub unsafe extern "C" fn create_ex(raw_context: *mut sys::ibv_context, setup: *mut sys::ibv_qp_init_attr_ex) -> *mut sys::ibv_qp {
+pub unsafe extern "C" fn create_ex(
+    raw_context: *mut sys::ibv_context,
+    setup: *mut sys::ibv_qp_init_attr_ex,
+) -> *mut sys::ibv_qp {
     // SAFETY: By the verbs contract.
     ffi::export(|| unsafe {
         let service = match (*setup).qp_type {
@@ -83,22 +118,51 @@ pub unsafe extern "C" fn create_ex(raw_context: *mut sys::ibv_context, setup: *m
         let (domain, wanted, srq) = (domain::of((*setup).pd), (*setup).cap, (*setup).srq);
 
         let limits = &context.limits;
-        let shape = limits.send_ring(service, false, wanted.max_send_wr, wanted.max_send_sge, wanted.max_inline_data);
+        let shape = limits.send_ring(
+            service,
+            false,
+            wanted.max_send_wr,
+            wanted.max_send_sge,
+            wanted.max_inline_data,
+        );
         let shape = shape.ok_or(libc::EINVAL)?;
         let (send_slots, send_ring) = Buffer::new(shape.entries, shape.slot_size, 0, Some(domain))?;
         let (own, receive_ring, receives) = if srq.is_null() {
-            let shape = limits.receive_ring(wanted.max_recv_wr, wanted.max_recv_sge).ok_or(libc::EINVAL)?;
+            let shape = limits
+                .receive_ring(wanted.max_recv_wr, wanted.max_recv_sge)
+                .ok_or(libc::EINVAL)?;
             let (slots, ring) = Buffer::new(shape.entries, shape.slot_size, 0, Some(domain))?;
-            (Some((slots, shape)), ring, Receives::Own(Ids::ledger(shape.entries)?))
+            (
+                Some((slots, shape)),
+                ring,
+                Receives::Own(Ids::ledger(shape.entries)?),
+            )
         } else {
             (None, UserRing::default(), Receives::Shared(srq.cast()))
         };
-        let requests = Requests { sends: Ids::ledger(shape.entries)?, receives };
+        let requests = Requests {
+            sends: Ids::ledger(shape.entries)?,
+            receives,
+        };
 
         let _changing = context.change_qps();
         let qp = Qp::create(|raw| {
-            let (mut command, mut response) = (Message::new(QpRequest { send_ring, receive_ring }), Message::new(()));
-            check(sys::ibv_cmd_create_qp_ex2(raw_context, raw, setup, command.as_ptr(), command.size(), response.as_ptr(), response.size()))?;
+            let (mut command, mut response) = (
+                Message::new(QpRequest {
+                    send_ring,
+                    receive_ring,
+                }),
+                Message::new(()),
+            );
+            check(sys::ibv_cmd_create_qp_ex2(
+                raw_context,
+                raw,
+                setup,
+                command.as_ptr(),
+                command.size(),
+                response.as_ptr(),
+                response.size(),
+            ))?;
             if is_extended {
                 (*raw).comp_mask |= sys::VERBS_QP_EX;
                 wr::fill(&mut *raw.cast());
@@ -107,8 +171,19 @@ pub unsafe extern "C" fn create_ex(raw_context: *mut sys::ibv_context, setup: *m
             let queue = SendQueue::new(send_slots, shape, service, index, (*setup).sq_sig_all != 0);
             Ok(Queues {
                 requests,
-                sending: Lock::new(Sending { queue, batch: Batch::default() }, domain.single_threaded),
-                receiving: own.map(|(slots, shape)| Lock::new(ReceiveQueue::new(slots, shape, index), domain.single_threaded)),
+                sending: Lock::new(
+                    Sending {
+                        queue,
+                        batch: Batch::default(),
+                    },
+                    domain.single_threaded,
+                ),
+                receiving: own.map(|(slots, shape)| {
+                    Lock::new(
+                        ReceiveQueue::new(slots, shape, index),
+                        domain.single_threaded,
+                    )
+                }),
             })
         })?;
         context.set_qp((*qp.raw().cast::<sys::ibv_qp>()).qp_num, &qp.requests);
@@ -123,7 +198,13 @@ pub unsafe extern "C" fn create_ex(raw_context: *mut sys::ibv_context, setup: *m
 /// `raw` must be a QP of this provider.
 unsafe fn purge(raw: *mut sys::ibv_qp) {
     // SAFETY: By this function's contract, and its CQs outlive it.
-    let (qp, number, cqs) = unsafe { (Qp::from_raw(raw), (*raw).qp_num, [(*raw).send_cq, (*raw).recv_cq].map(|cq| Cq::from_raw(cq))) };
+    let (qp, number, cqs) = unsafe {
+        (
+            Qp::from_raw(raw),
+            (*raw).qp_num,
+            [(*raw).send_cq, (*raw).recv_cq].map(|cq| Cq::from_raw(cq)),
+        )
+    };
     for cq in cqs {
         cq.polling.lock().queue.purge(number, |completion| {
             qp.requests.retire(completion);
@@ -131,11 +212,21 @@ unsafe fn purge(raw: *mut sys::ibv_qp) {
     }
 }
 
-pub unsafe extern "C" fn modify(raw: *mut sys::ibv_qp, attributes: *mut sys::ibv_qp_attr, mask: c_int) -> c_int {
+pub unsafe extern "C" fn modify(
+    raw: *mut sys::ibv_qp,
+    attributes: *mut sys::ibv_qp_attr,
+    mask: c_int,
+) -> c_int {
     let mut command = Message::new(());
     // SAFETY: By the verbs contract.
     ffi::status(|| unsafe {
-        check(sys::ibv_cmd_modify_qp(raw, attributes, mask, command.as_ptr(), command.size()))?;
+        check(sys::ibv_cmd_modify_qp(
+            raw,
+            attributes,
+            mask,
+            command.as_ptr(),
+            command.size(),
+        ))?;
         if mask as u32 & sys::IBV_QP_STATE != 0 && (*attributes).qp_state == sys::IBV_QPS_RESET {
             purge(raw);
             let qp = Qp::from_raw(raw);
@@ -148,10 +239,24 @@ pub unsafe extern "C" fn modify(raw: *mut sys::ibv_qp, attributes: *mut sys::ibv
     })
 }
 
-pub unsafe extern "C" fn query(raw: *mut sys::ibv_qp, attributes: *mut sys::ibv_qp_attr, mask: c_int, setup: *mut sys::ibv_qp_init_attr) -> c_int {
+pub unsafe extern "C" fn query(
+    raw: *mut sys::ibv_qp,
+    attributes: *mut sys::ibv_qp_attr,
+    mask: c_int,
+    setup: *mut sys::ibv_qp_init_attr,
+) -> c_int {
     let mut command = Message::new(());
     // SAFETY: By the verbs contract.
-    unsafe { sys::ibv_cmd_query_qp(raw, attributes, mask, setup, command.as_ptr(), command.size()) }
+    unsafe {
+        sys::ibv_cmd_query_qp(
+            raw,
+            attributes,
+            mask,
+            setup,
+            command.as_ptr(),
+            command.size(),
+        )
+    }
 }
 
 pub unsafe extern "C" fn destroy(raw: *mut sys::ibv_qp) -> c_int {

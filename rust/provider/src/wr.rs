@@ -34,18 +34,66 @@ pub struct Batch {
 /// The `IBV_QP_EX_WITH_*` flags that a QP can have.
 pub fn operations(service: Service, capabilities: Capabilities) -> u64 {
     [
-        (sys::IBV_QP_EX_WITH_RDMA_WRITE, SendOpcode::Write, Capabilities::NONE),
-        (sys::IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM, SendOpcode::WriteImmediate, Capabilities::NONE),
-        (sys::IBV_QP_EX_WITH_SEND, SendOpcode::Send, Capabilities::NONE),
-        (sys::IBV_QP_EX_WITH_SEND_WITH_IMM, SendOpcode::SendImmediate, Capabilities::NONE),
-        (sys::IBV_QP_EX_WITH_RDMA_READ, SendOpcode::Read, Capabilities::NONE),
-        (sys::IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP, SendOpcode::CompareSwap, Capabilities::ATOMICS),
-        (sys::IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD, SendOpcode::FetchAdd, Capabilities::ATOMICS),
-        (sys::IBV_QP_EX_WITH_LOCAL_INV, SendOpcode::Invalidate, Capabilities::WINDOWS),
-        (sys::IBV_QP_EX_WITH_BIND_MW, SendOpcode::Bind, Capabilities::WINDOWS),
-        (sys::IBV_QP_EX_WITH_SEND_WITH_INV, SendOpcode::SendInvalidate, Capabilities::NONE),
-        (sys::IBV_QP_EX_WITH_FLUSH, SendOpcode::Flush, Capabilities::FLUSH),
-        (sys::IBV_QP_EX_WITH_ATOMIC_WRITE, SendOpcode::AtomicWrite, Capabilities::ATOMIC_WRITE),
+        (
+            sys::IBV_QP_EX_WITH_RDMA_WRITE,
+            SendOpcode::Write,
+            Capabilities::NONE,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM,
+            SendOpcode::WriteImmediate,
+            Capabilities::NONE,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_SEND,
+            SendOpcode::Send,
+            Capabilities::NONE,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_SEND_WITH_IMM,
+            SendOpcode::SendImmediate,
+            Capabilities::NONE,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_RDMA_READ,
+            SendOpcode::Read,
+            Capabilities::NONE,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP,
+            SendOpcode::CompareSwap,
+            Capabilities::ATOMICS,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
+            SendOpcode::FetchAdd,
+            Capabilities::ATOMICS,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_LOCAL_INV,
+            SendOpcode::Invalidate,
+            Capabilities::WINDOWS,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_BIND_MW,
+            SendOpcode::Bind,
+            Capabilities::WINDOWS,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_SEND_WITH_INV,
+            SendOpcode::SendInvalidate,
+            Capabilities::NONE,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_FLUSH,
+            SendOpcode::Flush,
+            Capabilities::FLUSH,
+        ),
+        (
+            sys::IBV_QP_EX_WITH_ATOMIC_WRITE,
+            SendOpcode::AtomicWrite,
+            Capabilities::ATOMIC_WRITE,
+        ),
     ]
     .into_iter()
     .filter(|&(_, opcode, needed)| opcode.suits(service) && capabilities.contains(needed))
@@ -115,24 +163,46 @@ impl Open<'_> {
                 queue.close(previous);
             }
             let (header, extension) = request?;
-            *draft = Some(queue.open(&self.0.requests.sends, self.id_and_flags().0, header, &extension).map_err(post_errno)?);
+            *draft = Some(
+                queue
+                    .open(
+                        &self.0.requests.sends,
+                        self.id_and_flags().0,
+                        header,
+                        &extension,
+                    )
+                    .map_err(post_errno)?,
+            );
             Ok(())
         });
     }
 
     #[inline]
     fn header(self, opcode: SendOpcode, key: u32, address: u64) -> SendHeader {
-        SendHeader { key, address, ..post::header(opcode, self.id_and_flags().1) }
+        SendHeader {
+            key,
+            address,
+            ..post::header(opcode, self.id_and_flags().1)
+        }
     }
 
     #[inline]
     fn begin(self, opcode: SendOpcode, key: u32, address: u64, immediate: u32) {
-        self.begin_with(Ok((SendHeader { immediate, ..self.header(opcode, key, address) }, Extension::None)));
+        self.begin_with(Ok((
+            SendHeader {
+                immediate,
+                ..self.header(opcode, key, address)
+            },
+            Extension::None,
+        )));
     }
 
     /// Gives the latest request its data. Callers may set data even where the opcode takes none.
     #[inline]
-    fn add(self, add: impl FnOnce(&mut SendQueue<Buffer>, &mut Draft) -> std::result::Result<(), PostError>) {
+    fn add(
+        self,
+        add: impl FnOnce(&mut SendQueue<Buffer>, &mut Draft) -> std::result::Result<(), PostError>,
+    ) {
         self.step(|queue, draft| match draft.as_mut().ok_or(libc::EINVAL)? {
             draft if draft.has_data() && draft.header.opcode != SendOpcode::AtomicWrite as u8 => {
                 add(queue, draft).map_err(post_errno)
@@ -144,8 +214,16 @@ impl Open<'_> {
 
 unsafe extern "C" fn start(raw: RawQp) {
     // SAFETY: By the verbs contract.
-    let (mut sending, allowed) = unsafe { (Qp::from_raw(raw).sending.lock(), post::require_state(raw.cast(), sys::IBV_QPS_RTS)) };
-    sending.batch = Batch { draft: None, errno: allowed.err().unwrap_or(0) };
+    let (mut sending, allowed) = unsafe {
+        (
+            Qp::from_raw(raw).sending.lock(),
+            post::require_state(raw.cast(), sys::IBV_QPS_RTS),
+        )
+    };
+    sending.batch = Batch {
+        draft: None,
+        errno: allowed.err().unwrap_or(0),
+    };
     forget(sending);
 }
 

@@ -45,19 +45,44 @@ pub struct Guest {
 
 /// Writes words so that nothing in them is ever taken for syntax.
 fn write_words<S: AsRef<OsStr>>(path: &Path, words: &[S]) -> io::Result<()> {
-    fs::write(path, words.iter().flat_map(|word| [word.as_ref().as_bytes(), b"\0"].concat()).collect::<Vec<_>>())
+    fs::write(
+        path,
+        words
+            .iter()
+            .flat_map(|word| [word.as_ref().as_bytes(), b"\0"].concat())
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn start_file_server(folder: &Path) -> Result<Service> {
     let socket = folder.join("root.sock");
     let mut command = Command::new("/usr/libexec/virtiofsd");
     command
-        .args(["--shared-dir", "/", "--sandbox", "none", "--announce-submounts"])
-        .args(["--inode-file-handles=never", "--log-level", "error", "--socket-path"])
+        .args([
+            "--shared-dir",
+            "/",
+            "--sandbox",
+            "none",
+            "--announce-submounts",
+        ])
+        .args([
+            "--inode-file-handles=never",
+            "--log-level",
+            "error",
+            "--socket-path",
+        ])
         .arg(&socket)
         // Whatever the guest writes belongs to the user.
-        .arg(format!("--translate-uid=squash-guest:0:{}:{}", getuid().as_raw(), u32::MAX))
-        .arg(format!("--translate-gid=squash-guest:0:{}:{}", getgid().as_raw(), u32::MAX))
+        .arg(format!(
+            "--translate-uid=squash-guest:0:{}:{}",
+            getuid().as_raw(),
+            u32::MAX
+        ))
+        .arg(format!(
+            "--translate-gid=squash-guest:0:{}:{}",
+            getgid().as_raw(),
+            u32::MAX
+        ))
         .stdin(Stdio::null())
         .stderr(File::create(folder.join("virtiofsd.log"))?);
     let mut server = Service::start("virtiofsd", &mut command)?;
@@ -80,14 +105,29 @@ impl Guest {
         let folder = run.scratch(name);
         fs::create_dir(&folder)?;
         std::os::unix::fs::symlink(run.top.join("tools/guest/init"), folder.join("init"))?;
-        let module = run.top.join("build").join(run.options.kernel.name()).join("riptide.ko");
+        let module = run
+            .top
+            .join("build")
+            .join(run.options.kernel.name())
+            .join("riptide.ko");
         let settings: [(&str, OsString); 8] = [
             ("RIPTIDE_TOP", run.top.clone().into()),
             ("RIPTIDE_KERNEL", run.kernel.clone().into()),
             ("RIPTIDE_MODULE", module.into()),
             ("RIPTIDE_ENDS", name.into()),
-            ("RIPTIDE_PEER", if run.options.peer == Peer::Rxe { "rxe" } else { "riptide" }.into()),
-            ("RIPTIDE_TERMINAL", if io == Io::Terminal { "yes" } else { "" }.into()),
+            (
+                "RIPTIDE_PEER",
+                if run.options.peer == Peer::Rxe {
+                    "rxe"
+                } else {
+                    "riptide"
+                }
+                .into(),
+            ),
+            (
+                "RIPTIDE_TERMINAL",
+                if io == Io::Terminal { "yes" } else { "" }.into(),
+            ),
             ("RIPTIDE_FOLDER", std::env::current_dir()?.into()),
             ("TERM", std::env::var_os("TERM").unwrap_or("dumb".into())),
         ];
@@ -96,21 +136,35 @@ impl Guest {
         write_words(&folder.join("command"), &run.options.command)?;
 
         let file_server = start_file_server(&folder)?;
-        let streams = (io == Io::Streams).then(|| Streams::listen(&folder)).transpose()?;
+        let streams = (io == Io::Streams)
+            .then(|| Streams::listen(&folder))
+            .transpose()?;
         let qemu = Service::start("QEMU", &mut qemu::command(run, role, io, &folder))?;
-        Ok(Self { role, folder, qemu, streams, _file_server: file_server })
+        Ok(Self {
+            role,
+            folder,
+            qemu,
+            streams,
+            _file_server: file_server,
+        })
     }
 
     /// Waits for the guest to power off, and tells whether it did so before `deadline`.
     pub fn wait(&mut self, deadline: Option<Instant>) -> Result<bool> {
-        let Some(status) = self.qemu.wait(deadline)? else { return Ok(false) };
+        let Some(status) = self.qemu.wait(deadline)? else {
+            return Ok(false);
+        };
         ensure!(status.success(), "QEMU failed ({status})");
         Ok(true)
     }
 
     /// The command's exit status, if it got as far as having one.
     pub fn status(&self) -> Option<u8> {
-        fs::read_to_string(self.folder.join("status")).ok()?.trim().parse().ok()
+        fs::read_to_string(self.folder.join("status"))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
     }
 
     /// Stops the guest and shows what its kernel complained of, or if `crashed` all that it said.
@@ -123,11 +177,18 @@ impl Guest {
         let console = fs::read(self.folder.join("console")).unwrap_or_default();
         let console = String::from_utf8_lossy(&console);
         let complaints = kernel_log::complaints(&console);
-        let whose = if self.role == Role::Far { "the peer's" } else { "the guest's" };
+        let whose = if self.role == Role::Far {
+            "the peer's"
+        } else {
+            "the guest's"
+        };
         if crashed && !console.is_empty() {
             eprintln!("riptide: {whose} console:\n{console}");
         } else if !complaints.is_empty() {
-            eprintln!("riptide: {whose} kernel logged a warning or worse:\n{}", complaints.join("\n"));
+            eprintln!(
+                "riptide: {whose} kernel logged a warning or worse:\n{}",
+                complaints.join("\n")
+            );
         }
         complaints.is_empty()
     }

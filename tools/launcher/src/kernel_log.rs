@@ -11,8 +11,15 @@ const TAINT: &str = "loading out-of-tree module taints kernel";
 
 /// The lines that count against a run.
 pub fn complaints(console: &str) -> Vec<&str> {
-    let after_boot = console.lines().skip_while(|line| !line.contains(START)).skip(1);
-    after_boot.filter(|line| !line.trim().is_empty() && !line.contains(TAINT) && !line.contains("reboot: ")).collect()
+    let after_boot = console
+        .lines()
+        .skip_while(|line| !line.contains(START))
+        .skip(1);
+    after_boot
+        .filter(|line| {
+            !line.trim().is_empty() && !line.contains(TAINT) && !line.contains("reboot: ")
+        })
+        .collect()
 }
 
 #[cfg(test)]

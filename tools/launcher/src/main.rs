@@ -52,8 +52,17 @@ impl Run {
             .stdout(std::io::stderr())
             .status()?;
         ensure!(make.success(), "the module did not build");
-        let kernel = top.join("build").join(flavour).join("kernel").canonicalize()?;
-        Ok(Self { options, top, kernel, scratch: tempfile::Builder::new().prefix("vm-").tempdir()? })
+        let kernel = top
+            .join("build")
+            .join(flavour)
+            .join("kernel")
+            .canonicalize()?;
+        Ok(Self {
+            options,
+            top,
+            kernel,
+            scratch: tempfile::Builder::new().prefix("vm-").tempdir()?,
+        })
     }
 
     fn scratch(&self, name: &str) -> PathBuf {
@@ -73,7 +82,13 @@ impl Run {
         let options = &self.options;
         let mut command = Command::new(self.binaries().join("riptide-sim"));
         command.arg("--nic").arg(self.end_socket(false));
-        command.arg(if options.peer == Peer::Rxe { "--netdev" } else { "--nic" }).arg(self.end_socket(true));
+        command
+            .arg(if options.peer == Peer::Rxe {
+                "--netdev"
+            } else {
+                "--nic"
+            })
+            .arg(self.end_socket(true));
         command.args(["--wire", &options.wire, "--seed", &options.seed.to_string()]);
         if let Some(pcap) = &options.pcap {
             command.arg("--pcap").arg(Path::new(".").join(pcap));
@@ -87,10 +102,20 @@ impl Run {
 
 fn launch(options: Options) -> Result<u8> {
     let run = Run::prepare(options)?;
-    let deadline = run.options.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+    let deadline = run
+        .options
+        .timeout
+        .map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
     let mut simulator = run.start_simulator()?;
-    let roles: &[Role] = if run.options.guests == 2 { &[Role::Near, Role::Far] } else { &[Role::Both] };
-    let mut guests = roles.iter().map(|&role| Guest::boot(&run, role)).collect::<Result<Vec<_>>>()?;
+    let roles: &[Role] = if run.options.guests == 2 {
+        &[Role::Near, Role::Far]
+    } else {
+        &[Role::Both]
+    };
+    let mut guests = roles
+        .iter()
+        .map(|&role| Guest::boot(&run, role))
+        .collect::<Result<Vec<_>>>()?;
 
     // The far guest powers off when the near one tells it to.
     let mut in_time = guests[0].wait(deadline)?;
@@ -109,8 +134,15 @@ fn launch(options: Options) -> Result<u8> {
         return Ok(TIMED_OUT);
     }
     let status = status.context("the guest stopped before the command had ended")?;
-    ensure!(simulated.is_some_and(|status| status.success()), "the simulator failed");
-    Ok(if status == 0 && !is_clean { FAILED } else { status })
+    ensure!(
+        simulated.is_some_and(|status| status.success()),
+        "the simulator failed"
+    );
+    Ok(if status == 0 && !is_clean {
+        FAILED
+    } else {
+        status
+    })
 }
 
 fn main() -> ExitCode {

@@ -13,8 +13,13 @@ use crate::{streams, Run};
 /// `/dev/kvm` may open on a machine that cannot run a guest, and QEMU then hangs.
 fn has_kvm() -> bool {
     let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    cpus.split_whitespace().any(|flag| flag == "vmx" || flag == "svm")
-        && fs::OpenOptions::new().read(true).write(true).open("/dev/kvm").is_ok()
+    cpus.split_whitespace()
+        .any(|flag| flag == "vmx" || flag == "svm")
+        && fs::OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open("/dev/kvm")
+            .is_ok()
 }
 
 /// The command that runs one guest. `folder` is the launcher's own, so its path needs no quoting.
@@ -28,16 +33,31 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
         qemu.args([flag, value]);
     };
 
-    let (accelerator, cpu) = if has_kvm() { ("kvm", "host") } else { ("tcg", "Nehalem") };
+    let (accelerator, cpu) = if has_kvm() {
+        ("kvm", "host")
+    } else {
+        ("tcg", "Nehalem")
+    };
     add("-accel", accelerator);
     add("-cpu", cpu);
     add("-smp", "2");
     add("-display", "none");
-    add("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off");
-    add("-object", &format!("memory-backend-memfd,id=ram,share=on,size={}M", options.memory));
+    add(
+        "-machine",
+        "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
+    );
+    add(
+        "-object",
+        &format!(
+            "memory-backend-memfd,id=ram,share=on,size={}M",
+            options.memory
+        ),
+    );
     add("-serial", &format!("file:{folder}/console"));
+    // TCG keeps its translation of a page until the guest writes to it, and does not see virtiofsd
+    // load other code there. `init_on_alloc` makes the guest write first.
     let mut kernel_line = format!(
-        "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable rootfstype=virtiofs root=root rw \
+        "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable init_on_alloc=1 rootfstype=virtiofs root=root rw \
          ib_core.netns_mode=0 kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
     );
     if options.iommu {
@@ -45,7 +65,10 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
         kernel_line += " intel_iommu=on iommu.strict=1";
     }
     add("-append", &kernel_line);
-    add("-chardev", &format!("socket,id=root,path={folder}/root.sock"));
+    add(
+        "-chardev",
+        &format!("socket,id=root,path={folder}/root.sock"),
+    );
     add("-device", "vhost-user-fs-pci,chardev=root,tag=root");
 
     // tools/guest/nics finds the two ends by these slots.
@@ -55,11 +78,20 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
         if role == absent {
             continue;
         } else if is_far && options.peer == Peer::Rxe {
-            add("-netdev", &format!("stream,id=cable,addr.type=unix,addr.path={socket}"));
-            add("-device", &format!("virtio-net-pci,netdev=cable,addr={slot},romfile=,rx_queue_size=1024"));
+            add(
+                "-netdev",
+                &format!("stream,id=cable,addr.type=unix,addr.path={socket}"),
+            );
+            add(
+                "-device",
+                &format!("virtio-net-pci,netdev=cable,addr={slot},romfile=,rx_queue_size=1024"),
+            );
         } else {
             let address = format!(r#""socket":{{"type":"unix","path":"{socket}"}}"#);
-            add("-device", &format!(r#"{{"driver":"vfio-user-pci","addr":"{slot}","rombar":0,{address}}}"#));
+            add(
+                "-device",
+                &format!(r#"{{"driver":"vfio-user-pci","addr":"{slot}","rombar":0,{address}}}"#),
+            );
         }
     }
 
@@ -70,8 +102,14 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
         return qemu;
     }
     for name in streams::NAMES.iter().filter(|_| io == Io::Streams) {
-        add("-chardev", &format!("socket,id={name},path={folder}/{name}"));
-        add("-device", &format!("virtserialport,chardev={name},name={name}"));
+        add(
+            "-chardev",
+            &format!("socket,id={name},path={folder}/{name}"),
+        );
+        add(
+            "-device",
+            &format!("virtserialport,chardev={name},name={name}"),
+        );
     }
     qemu.stdin(Stdio::null());
     qemu

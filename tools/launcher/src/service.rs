@@ -19,7 +19,12 @@ pub struct Service {
 
 impl Service {
     pub fn start(name: &'static str, command: &mut Command) -> Result<Self> {
-        Ok(Self { name, child: command.spawn().with_context(|| format!("cannot start {name}"))? })
+        Ok(Self {
+            name,
+            child: command
+                .spawn()
+                .with_context(|| format!("cannot start {name}"))?,
+        })
     }
 
     /// Waits until the service has made its socket.
@@ -35,7 +40,9 @@ impl Service {
 
     /// Waits for the service to end. Gives `None` if `deadline` came first.
     pub fn wait(&mut self, deadline: Option<Instant>) -> Result<Option<ExitStatus>> {
-        let Some(deadline) = deadline else { return Ok(Some(self.child.wait()?)) };
+        let Some(deadline) = deadline else {
+            return Ok(Some(self.child.wait()?));
+        };
         loop {
             match self.child.try_wait()? {
                 None if Instant::now() < deadline => sleep(POLL),

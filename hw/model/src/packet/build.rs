@@ -80,7 +80,9 @@ fn write_ip(out: &mut [u8], route: &Route, udp_length: u16) {
     } else {
         let header = Ipv6Header {
             traffic_class: route.traffic_class,
-            flow_label: (route.flow_label & Ipv6FlowLabel::MAX_U32).try_into().unwrap_or_default(),
+            flow_label: (route.flow_label & Ipv6FlowLabel::MAX_U32)
+                .try_into()
+                .unwrap_or_default(),
             payload_length: udp_length,
             next_header: IpNumber::UDP,
             hop_limit: route.hop_limit,
@@ -95,7 +97,10 @@ fn write_transport(frame: &mut Frame, headers: &Headers, pad: u8) {
     // A QP with no alternate path is always in the migrated state.
     const MIGRATED: u8 = 0x40;
     let opcode = headers.opcode;
-    frame.extend([opcode.encode(), (u8::from(headers.solicited) << 7) | MIGRATED | (pad << 4)]);
+    frame.extend([
+        opcode.encode(),
+        (u8::from(headers.solicited) << 7) | MIGRATED | (pad << 4),
+    ]);
     frame.extend(headers.pkey.to_be_bytes());
     frame.extend((headers.qp & MASK_24).to_be_bytes());
     frame.extend(((u32::from(headers.ack_request) << 31) | headers.psn).to_be_bytes());

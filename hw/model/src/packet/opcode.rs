@@ -71,7 +71,13 @@ const CODES: [(u8, Operation, bool, bool, Extra); 25] = {
 impl Opcode {
     /// The opcode of a reliable connection's packet with nothing extra.
     pub(crate) fn rc(operation: Operation, first: bool, last: bool) -> Self {
-        Self { service: Service::Rc, operation, first, last, extra: Extra::Nothing }
+        Self {
+            service: Service::Rc,
+            operation,
+            first,
+            last,
+            extra: Extra::Nothing,
+        }
     }
 
     pub(super) fn decode(byte: u8) -> Option<Self> {
@@ -83,13 +89,23 @@ impl Opcode {
             _ => return None,
         };
         let &(_, operation, first, last, extra) = CODES.iter().find(|row| row.0 == code)?;
-        Some(Self { service, operation, first, last, extra })
+        Some(Self {
+            service,
+            operation,
+            first,
+            last,
+            extra,
+        })
     }
 
     pub(super) fn encode(self) -> u8 {
         let parts = (self.operation, self.first, self.last, self.extra);
-        let row = CODES.iter().find(|row| (row.1, row.2, row.3, row.4) == parts);
-        let code = row.expect("the requester and responder make only real opcodes").0;
+        let row = CODES
+            .iter()
+            .find(|row| (row.1, row.2, row.3, row.4) == parts);
+        let code = row
+            .expect("the requester and responder make only real opcodes")
+            .0;
         code | match self.service {
             Service::Uc => 0x20,
             Service::Ud => 0x60,
@@ -98,7 +114,10 @@ impl Opcode {
     }
 
     pub(crate) fn is_response(self) -> bool {
-        matches!(self.operation, Operation::ReadResponse | Operation::Ack | Operation::AtomicAck)
+        matches!(
+            self.operation,
+            Operation::ReadResponse | Operation::Ack | Operation::AtomicAck
+        )
     }
 
     pub(super) fn has_reth(self) -> bool {

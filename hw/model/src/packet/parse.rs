@@ -11,7 +11,9 @@ use etherparse::{
 use riptide_abi::counter::Counter;
 use riptide_abi::work::Service;
 
-use super::{icrc, Extra, Headers, Opcode, Operation, Route, Syndrome, MASK_24, MAX_PAYLOAD, UDP_PORT};
+use super::{
+    icrc, Extra, Headers, Opcode, Operation, Route, Syndrome, MASK_24, MAX_PAYLOAD, UDP_PORT,
+};
 
 const BTH_SIZE: usize = 12;
 
@@ -67,7 +69,8 @@ pub(crate) fn parse_outer(frame: &[u8]) -> Option<Outer<'_>> {
     };
     let (route, ip_payload) = if ether_type == EtherType::IPV4 {
         let ip = Ipv4HeaderSlice::from_slice(packet).ok()?;
-        if ip.protocol() != IpNumber::UDP || !ip.options().is_empty() || ip.is_fragmenting_payload() {
+        if ip.protocol() != IpNumber::UDP || !ip.options().is_empty() || ip.is_fragmenting_payload()
+        {
             return None;
         }
         let intact = ip.to_header().calc_header_checksum() == ip.header_checksum();
@@ -79,15 +82,33 @@ pub(crate) fn parse_outer(frame: &[u8]) -> Option<Outer<'_>> {
         let ip = Ipv6HeaderSlice::from_slice(packet).ok()?;
         let (source, destination) = (ip.source_addr(), ip.destination_addr());
         // A mapped address on the wire would pass for an IPv4 one.
-        let is_mapped = source.to_ipv4_mapped().or(destination.to_ipv4_mapped()).is_some();
+        let is_mapped = source
+            .to_ipv4_mapped()
+            .or(destination.to_ipv4_mapped())
+            .is_some();
         if ip.next_header() != IpNumber::UDP || is_mapped {
             return None;
         }
         let label = ip.flow_label().value();
-        (route(source, destination, ip.traffic_class(), ip.hop_limit(), label), Some(ip.payload_length()))
+        (
+            route(
+                source,
+                destination,
+                ip.traffic_class(),
+                ip.hop_limit(),
+                label,
+            ),
+            Some(ip.payload_length()),
+        )
     };
     let ip_payload = ip_payload.map(usize::from);
-    Some(Outer { route, packet, ip_length, ip_payload, udp_length: udp.length().into() })
+    Some(Outer {
+        route,
+        packet,
+        ip_length,
+        ip_payload,
+        udp_length: udp.length().into(),
+    })
 }
 
 impl<'a> Outer<'a> {
@@ -96,14 +117,24 @@ impl<'a> Outer<'a> {
         let shortest = UdpHeader::LEN + BTH_SIZE + icrc::SIZE;
         let (covered, sent_icrc) = Some(self.udp_length)
             .filter(|&length| Some(length) == self.ip_payload && length >= shortest)
-            .and_then(|length| self.packet.get(..self.ip_length + length)?.split_last_chunk())
+            .and_then(|length| {
+                self.packet
+                    .get(..self.ip_length + length)?
+                    .split_last_chunk()
+            })
             .ok_or(Counter::DropMalformed)?;
         if icrc::compute(covered, self.ip_length) != *sent_icrc {
             return Err(Counter::IcrcErrors);
         }
         let (ip_header, udp) = covered.split_at(self.ip_length);
-        let (headers, payload) = parse_transport(&udp[UdpHeader::LEN..]).ok_or(Counter::DropMalformed)?;
-        Ok(Packet { route: self.route, ip_header, headers, payload })
+        let (headers, payload) =
+            parse_transport(&udp[UdpHeader::LEN..]).ok_or(Counter::DropMalformed)?;
+        Ok(Packet {
+            route: self.route,
+            ip_header,
+            headers,
+            payload,
+        })
     }
 }
 
@@ -166,6 +197,10 @@ fn parse_transport(mut bytes: &[u8]) -> Option<(Headers, &[u8])> {
     }
     let (pad, version) = (usize::from((flags >> 4) & 3), flags & 0x0f);
     let payload = &bytes[..bytes.len().checked_sub(pad)?];
-    let limit = if opcode.has_payload() { MAX_PAYLOAD as usize } else { 0 };
+    let limit = if opcode.has_payload() {
+        MAX_PAYLOAD as usize
+    } else {
+        0
+    };
     (version == 0 && bytes.len() % 4 == 0 && bytes.len() <= limit).then_some((headers, payload))
 }

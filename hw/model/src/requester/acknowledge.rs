@@ -27,7 +27,11 @@ fn rnr_delay(code: u8) -> Time {
 }
 
 impl Qp {
-    pub(crate) fn receive_response(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result<(), Counter> {
+    pub(crate) fn receive_response(
+        &mut self,
+        engine: &mut Engine<'_>,
+        packet: &Packet<'_>,
+    ) -> Result<(), Counter> {
         let oldest = self.requester.unacknowledged;
         let sequence = u64::try_from(psn_distance(packet.headers.psn, oldest as u32))
             .map(|distance| oldest + distance)
@@ -82,10 +86,18 @@ impl Qp {
         let requester = &mut self.requester;
         requester.unacknowledged = end;
         requester.next = requester.next.max(end);
-        while requester.reads.front().is_some_and(|&read_end| read_end <= end) {
+        while requester
+            .reads
+            .front()
+            .is_some_and(|&read_end| read_end <= end)
+        {
             requester.reads.pop_front();
         }
-        (requester.retries, requester.rnr_retries, requester.recovering) = (0, 0, false);
+        (
+            requester.retries,
+            requester.rnr_retries,
+            requester.recovering,
+        ) = (0, 0, false);
         self.restart_timer(engine);
         self.retire(engine);
     }
@@ -93,18 +105,29 @@ impl Qp {
     /// Takes the response to the oldest unacknowledged packet.
     fn take_response(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) {
         let sequence = self.requester.unacknowledged;
-        let Some(work) = self.requester.works.front() else { return };
+        let Some(work) = self.requester.works.front() else {
+            return;
+        };
         let offset = (sequence - work.first) as u32 * self.mtu();
         let length = self.mtu().min(work.request.header.length - offset) as usize;
         let original = packet.headers.value.to_le_bytes();
         let data = match (work.request.opcode, packet.headers.opcode.operation) {
-            (SendOpcode::Read, Operation::ReadResponse) if packet.payload.len() == length => packet.payload,
+            (SendOpcode::Read, Operation::ReadResponse) if packet.payload.len() == length => {
+                packet.payload
+            }
             (SendOpcode::CompareSwap | SendOpcode::FetchAdd, Operation::AtomicAck) => &original,
-            (SendOpcode::Flush | SendOpcode::AtomicWrite, Operation::ReadResponse) if packet.payload.is_empty() => &[],
+            (SendOpcode::Flush | SendOpcode::AtomicWrite, Operation::ReadResponse)
+                if packet.payload.is_empty() =>
+            {
+                &[]
+            }
             _ => return self.fail_oldest(engine, Status::BadResponse),
         };
         if let Data::Sges(sges) = &work.request.data {
-            if engine.scatter(self.credentials, sges, offset.into(), data).is_err() {
+            if engine
+                .scatter(self.credentials, sges, offset.into(), data)
+                .is_err()
+            {
                 engine.count(Counter::LocalErrors);
                 return self.fail_oldest(engine, Status::LocalProtection);
             }
@@ -177,7 +200,11 @@ impl Qp {
 mod tests {
     #[test]
     fn rnr_delays_are_the_specification_s() {
-        let microseconds = [0, 1, 2, 3, 4, 5, 12, 13, 30, 31].map(|code| super::rnr_delay(code) / 1000);
-        assert_eq!(microseconds, [655_360, 10, 20, 30, 40, 60, 640, 960, 327_680, 491_520]);
+        let microseconds =
+            [0, 1, 2, 3, 4, 5, 12, 13, 30, 31].map(|code| super::rnr_delay(code) / 1000);
+        assert_eq!(
+            microseconds,
+            [655_360, 10, 20, 30, 40, 60, 640, 960, 327_680, 491_520]
+        );
     }
 }

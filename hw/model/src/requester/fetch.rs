@@ -51,7 +51,10 @@ impl Request {
     }
 
     pub(super) fn is_local(&self) -> bool {
-        matches!(self.opcode, SendOpcode::Invalidate | SendOpcode::Bind | SendOpcode::Register)
+        matches!(
+            self.opcode,
+            SendOpcode::Invalidate | SendOpcode::Bind | SendOpcode::Register
+        )
     }
 }
 
@@ -87,7 +90,9 @@ impl Qp {
         let ring = &self.sends.ring;
         let mut buffer = [0; *SEND_SLOT_SIZES.end() as usize];
         let slot = &mut buffer[..ring.slot_size as usize];
-        engine.read_pages(&ring.pages, ring.slot(index.into()), slot).ok()?;
+        engine
+            .read_pages(&ring.pages, ring.slot(index.into()), slot)
+            .ok()?;
         let rest = &mut &*slot;
 
         let config = &engine.shared.config;
@@ -109,20 +114,41 @@ impl Qp {
             SendOpcode::Register => Detail::Registration(take(rest)?),
             _ if has_path => Detail::Path(take(rest)?),
             _ if self.service == Service::Ud => {
-                let handle = engine.shared.port.address_handles.get(header.destination().0);
-                Detail::Path(handle.filter(|handle| handle.domain == self.credentials.domain)?.path)
+                let handle = engine
+                    .shared
+                    .port
+                    .address_handles
+                    .get(header.destination().0);
+                Detail::Path(
+                    handle
+                        .filter(|handle| handle.domain == self.credentials.domain)?
+                        .path,
+                )
             }
             _ => Detail::Nothing,
         };
         let data = if !opcode.has_data() {
             Data::Sges(Vec::new())
         } else if header.flags.contains(SendFlags::INLINE) {
-            Data::Inline(rest.get(..header.length as usize).filter(|_| !opcode.scatters())?.to_vec())
+            Data::Inline(
+                rest.get(..header.length as usize)
+                    .filter(|_| !opcode.scatters())?
+                    .to_vec(),
+            )
         } else {
-            let sges: Vec<Sge> = (0..header.sges).map(|_| take(rest)).collect::<Option<_>>()?;
+            let sges: Vec<Sge> = (0..header.sges)
+                .map(|_| take(rest))
+                .collect::<Option<_>>()?;
             (capacity(&sges) == header.length.into()).then_some(Data::Sges(sges))?
         };
-        let request = Request { index, opcode, header, detail, data, failure: None };
+        let request = Request {
+            index,
+            opcode,
+            header,
+            detail,
+            data,
+            failure: None,
+        };
         (!request.has_response() || self.attributes.requester_reads > 0).then_some(request)
     }
 
@@ -131,7 +157,9 @@ impl Qp {
         match (self.service, request.opcode) {
             (Service::Ethernet, _) => (14..=mtu + MAX_ETHERNET_HEADER as u32).contains(&length),
             (Service::Ud, _) => length <= MAX_PAYLOAD.min(mtu.saturating_sub(DATAGRAM_OVERHEAD)),
-            (_, SendOpcode::CompareSwap | SendOpcode::FetchAdd | SendOpcode::AtomicWrite) => length == 8,
+            (_, SendOpcode::CompareSwap | SendOpcode::FetchAdd | SendOpcode::AtomicWrite) => {
+                length == 8
+            }
             _ => length <= MAX_MESSAGE,
         }
     }
@@ -142,7 +170,10 @@ impl Qp {
         let SendHeader { key, address, .. } = request.header;
         let shared = &mut *engine.shared;
         match (&request.detail, &request.data) {
-            (Detail::Bind(bind), _) => shared.keys.bind(who, key, address, *bind).or(Err(Status::BindError)),
+            (Detail::Bind(bind), _) => shared
+                .keys
+                .bind(who, key, address, *bind)
+                .or(Err(Status::BindError)),
             (Detail::Registration(region), _) => shared
                 .keys
                 .register(&mut shared.page_cache, who, key, address, *region)
@@ -151,7 +182,11 @@ impl Qp {
                 shared.keys.invalidate(who, key).or(Err(Status::BindError))
             }
             (_, Data::Sges(sges)) => engine
-                .check_sges(who, sges, Access::LOCAL_WRITE.when(request.opcode.scatters()))
+                .check_sges(
+                    who,
+                    sges,
+                    Access::LOCAL_WRITE.when(request.opcode.scatters()),
+                )
                 .or(Err(Status::LocalProtection)),
             (_, Data::Inline(_)) => Ok(()),
         }

@@ -28,7 +28,8 @@ impl Work {
     /// responder sends in vain behind a lost packet, and keeps PSNs unambiguous.
     fn read_request_end(&self, sequence: u64, config: &Config) -> u64 {
         let span = u64::from(config.window / 2);
-        self.end.min(sequence + span - (sequence - self.first) % span)
+        self.end
+            .min(sequence + span - (sequence - self.first) % span)
     }
 }
 
@@ -60,18 +61,28 @@ impl Qp {
             return self.can_transmit(config);
         }
         let may_begin = self.state == QpState::ReadyToSend
-            && requester.works.back().is_none_or(|work| work.request.failure.is_none());
-        may_begin && requester.staged.as_ref().map_or(!self.sends.is_empty(), |request| self.may_pass(request))
+            && requester
+                .works
+                .back()
+                .is_none_or(|work| work.request.failure.is_none());
+        may_begin
+            && requester
+                .staged
+                .as_ref()
+                .map_or(!self.sends.is_empty(), |request| self.may_pass(request))
     }
 
     fn can_transmit(&self, config: &Config) -> bool {
         let requester = &self.requester;
-        requester.works.get(requester.position_of(requester.next)).is_some_and(|work| {
-            let reads = usize::from(self.attributes.requester_reads).max(1);
-            work.request.failure.is_none()
-                && requester.next - requester.unacknowledged < config.window.into()
-                && (!work.request.has_response() || requester.reads.len() < reads)
-        })
+        requester
+            .works
+            .get(requester.position_of(requester.next))
+            .is_some_and(|work| {
+                let reads = usize::from(self.attributes.requester_reads).max(1);
+                work.request.failure.is_none()
+                    && requester.next - requester.unacknowledged < config.window.into()
+                    && (!work.request.has_response() || requester.reads.len() < reads)
+            })
     }
 
     /// Whether the requests ahead of `request` let it begin.
@@ -95,12 +106,16 @@ impl Qp {
     }
 
     fn admit(&mut self, engine: &mut Engine<'_>) {
-        let Some(mut request) = self.requester.staged.take().or_else(|| self.fetch(engine)) else { return };
+        let Some(mut request) = self.requester.staged.take().or_else(|| self.fetch(engine)) else {
+            return;
+        };
         if !self.may_pass(&request) {
             self.requester.staged = Some(request);
             return;
         }
-        request.failure = request.failure.or_else(|| self.begin(engine, &request).err());
+        request.failure = request
+            .failure
+            .or_else(|| self.begin(engine, &request).err());
         let packets = match self.service {
             _ if request.failure.is_some() || request.is_local() => 0,
             Service::Rc | Service::Uc if request.opcode.has_data() => {
@@ -110,7 +125,11 @@ impl Qp {
         };
         let first = self.requester.assigned;
         self.requester.assigned += u64::from(packets);
-        self.requester.works.push_back(Work { request, first, end: self.requester.assigned });
+        self.requester.works.push_back(Work {
+            request,
+            first,
+            end: self.requester.assigned,
+        });
     }
 
     fn transmit(&mut self, engine: &mut Engine<'_>) {
@@ -124,7 +143,10 @@ impl Qp {
         };
         let ack_request = self.service == Service::Rc
             && (has_response || end == work.end || sequence % ACK_INTERVAL == 0);
-        if self.send_piece(engine, work, sequence..end, ack_request).is_err() {
+        if self
+            .send_piece(engine, work, sequence..end, ack_request)
+            .is_err()
+        {
             self.requester.works[position].request.failure = Some(Status::LocalProtection);
             return;
         }
@@ -156,7 +178,12 @@ impl Qp {
         packets: std::ops::Range<u64>,
         ack_request: bool,
     ) -> Result<(), Refused> {
-        let Request { header, detail, data, .. } = &work.request;
+        let Request {
+            header,
+            detail,
+            data,
+            ..
+        } = &work.request;
         let position = |sequence: u64| match sequence {
             end if end == work.end => header.length,
             _ => (sequence - work.first) as u32 * self.mtu(),
@@ -205,12 +232,18 @@ impl Qp {
         };
         let mut path = &self.attributes.path;
         match detail {
-            Detail::Operands(operands) => (headers.value, headers.compare) = (operands.value, operands.compare),
+            Detail::Operands(operands) => {
+                (headers.value, headers.compare) = (operands.value, operands.compare)
+            }
             Detail::Path(own) => {
                 path = own;
                 headers.qp = header.destination().1;
                 headers.source_qp = self.credentials.qp;
-                headers.qkey = if header.key & OWN_QKEY != 0 { self.attributes.qkey } else { header.key };
+                headers.qkey = if header.key & OWN_QKEY != 0 {
+                    self.attributes.qkey
+                } else {
+                    header.key
+                };
             }
             _ => {}
         }

@@ -14,8 +14,17 @@ use crate::qp::Qp;
 const GRH_SIZE: usize = 40;
 
 impl Qp {
-    pub(crate) fn receive_datagram(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result<(), Counter> {
-        let Packet { route, ip_header, headers, payload } = packet;
+    pub(crate) fn receive_datagram(
+        &mut self,
+        engine: &mut Engine<'_>,
+        packet: &Packet<'_>,
+    ) -> Result<(), Counter> {
+        let Packet {
+            route,
+            ip_header,
+            headers,
+            payload,
+        } = packet;
         if headers.qkey != self.attributes.qkey {
             return Err(Counter::DropQkey);
         }
@@ -43,12 +52,19 @@ impl Qp {
     }
 
     /// An Ethernet QP outlives its failed receives.
-    pub(crate) fn receive_frame(&mut self, engine: &mut Engine<'_>, frame: &[u8]) -> Result<(), Counter> {
+    pub(crate) fn receive_frame(
+        &mut self,
+        engine: &mut Engine<'_>,
+        frame: &[u8],
+    ) -> Result<(), Counter> {
         if self.service != Service::Ethernet || !self.is_receiving() {
             return Err(Counter::DropEthernet);
         }
         self.hold_receive(engine).or(Err(Counter::DropEthernet))?;
-        let completion = Completion { length: frame.len() as u32, ..Completion::default() };
+        let completion = Completion {
+            length: frame.len() as u32,
+            ..Completion::default()
+        };
         match self.fill_held(engine, 0, frame) {
             Ok(()) => self.complete_held(engine, completion, None),
             Err(status) => self.end_held_receive(engine, status),

@@ -26,8 +26,14 @@ fn require(condition: bool) -> Result<(), Refusal> {
 }
 
 impl Qp {
-    pub(super) fn execute(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result<Answer, Refusal> {
-        let Packet { headers, payload, .. } = packet;
+    pub(super) fn execute(
+        &mut self,
+        engine: &mut Engine<'_>,
+        packet: &Packet<'_>,
+    ) -> Result<Answer, Refusal> {
+        let Packet {
+            headers, payload, ..
+        } = packet;
         let opcode = headers.opcode;
         let shortest = match (opcode.first, opcode.last) {
             (_, false) => self.mtu(),
@@ -52,9 +58,15 @@ impl Qp {
             Operation::Flush => has(Capabilities::FLUSH).and_then(|()| self.flush(engine, headers)),
             Operation::AtomicWrite => {
                 has(Capabilities::ATOMIC_WRITE)?;
-                require(headers.range.length == 8 && payload.len() == 8 && headers.range.address % 8 == 0)?;
+                require(
+                    headers.range.length == 8
+                        && payload.len() == 8
+                        && headers.range.address % 8 == 0,
+                )?;
                 let place = self.check_remote(engine, headers.range, Access::REMOTE_WRITE)?;
-                engine.write_pages(&place.pages, place.offset, payload).or(Err(Refusal::Operational))?;
+                engine
+                    .write_pages(&place.pages, place.offset, payload)
+                    .or(Err(Refusal::Operational))?;
                 Ok(Answer::EMPTY_READ)
             }
             _ => has(Capabilities::ATOMICS).and_then(|()| self.atomic(engine, headers)),
@@ -62,9 +74,18 @@ impl Qp {
     }
 
     /// Checks both the QP's rights and the key's.
-    pub(super) fn check_remote(&self, engine: &Engine<'_>, range: Sge, access: Access) -> Result<Place, Refusal> {
+    pub(super) fn check_remote(
+        &self,
+        engine: &Engine<'_>,
+        range: Sge,
+        access: Access,
+    ) -> Result<Place, Refusal> {
         require(self.attributes.access.contains(access))?;
-        engine.shared.keys.remote(self.credentials, range, access).or(Err(Refusal::Access))
+        engine
+            .shared
+            .keys
+            .remote(self.credentials, range, access)
+            .or(Err(Refusal::Access))
     }
 
     /// The same, but an empty range needs no key.
@@ -78,7 +99,10 @@ impl Qp {
 
     pub(super) fn check_read(&self, engine: &Engine<'_>, range: Sge) -> Result<Answer, Refusal> {
         self.check_range(engine, range, Access::REMOTE_READ)?;
-        Ok(Answer::Read { rest: range, first: true })
+        Ok(Answer::Read {
+            rest: range,
+            first: true,
+        })
     }
 
     pub(super) fn hold_receive(&mut self, engine: &mut Engine<'_>) -> Result<(), Refusal> {
@@ -89,28 +113,58 @@ impl Qp {
         Ok(())
     }
 
-    pub(super) fn fill_held(&self, engine: &mut Engine<'_>, offset: u32, data: &[u8]) -> Result<(), Status> {
+    pub(super) fn fill_held(
+        &self,
+        engine: &mut Engine<'_>,
+        offset: u32,
+        data: &[u8],
+    ) -> Result<(), Status> {
         let receive = self.responder.held.as_ref().ok_or(Status::LocalOperation)?;
         engine.fill_receive(receive, offset, data)
     }
 
     /// Completes the held receive, adding what the last packet's `headers` carry.
-    pub(super) fn complete_held(&mut self, engine: &mut Engine<'_>, base: Completion, headers: Option<&Headers>) {
-        let Some(receive) = self.responder.held.take() else { return };
+    pub(super) fn complete_held(
+        &mut self,
+        engine: &mut Engine<'_>,
+        base: Completion,
+        headers: Option<&Headers>,
+    ) {
+        let Some(receive) = self.responder.held.take() else {
+            return;
+        };
         let (flags, immediate) = match headers.map(|headers| (headers.opcode.extra, headers.word)) {
             Some((Extra::Immediate, word)) => (CompletionFlags::IMMEDIATE, word.to_be()),
             Some((Extra::Invalidate, key)) => (CompletionFlags::INVALIDATED, key),
             _ => (CompletionFlags::NONE, 0),
         };
         let is_write = headers.is_some_and(|headers| headers.opcode.operation == Operation::Write);
-        let opcode = if is_write { CompletionOpcode::ReceiveWrite } else { CompletionOpcode::Receive };
-        let completion =
-            Completion { index: receive.index, opcode: opcode as u8, flags: base.flags | flags, immediate, ..base };
-        self.complete(engine, completion, headers.is_some_and(|headers| headers.solicited));
+        let opcode = if is_write {
+            CompletionOpcode::ReceiveWrite
+        } else {
+            CompletionOpcode::Receive
+        };
+        let completion = Completion {
+            index: receive.index,
+            opcode: opcode as u8,
+            flags: base.flags | flags,
+            immediate,
+            ..base
+        };
+        self.complete(
+            engine,
+            completion,
+            headers.is_some_and(|headers| headers.solicited),
+        );
     }
 
     /// Gives what is left of the message.
-    fn place_send(&mut self, engine: &mut Engine<'_>, headers: &Headers, payload: &[u8]) -> Result<Option<Message>, Refusal> {
+    fn place_send(
+        &mut self,
+        engine: &mut Engine<'_>,
+        headers: &Headers,
+        payload: &[u8],
+    ) -> Result<Option<Message>, Refusal> {
         let offset = match self.responder.message {
             None => 0,
             Some(Message::Send { length }) => length,
@@ -119,19 +173,36 @@ impl Qp {
         let length = offset + payload.len() as u32;
         require(length <= MAX_MESSAGE)?;
         self.hold_receive(engine)?;
-        self.fill_held(engine, offset, payload).map_err(Refusal::Receive)?;
+        self.fill_held(engine, offset, payload)
+            .map_err(Refusal::Receive)?;
         if !headers.opcode.last {
             return Ok(Some(Message::Send { length }));
         }
         if headers.opcode.extra == Extra::Invalidate {
-            engine.shared.keys.invalidate(self.credentials, headers.word).or(Err(Refusal::Access))?;
+            engine
+                .shared
+                .keys
+                .invalidate(self.credentials, headers.word)
+                .or(Err(Refusal::Access))?;
         }
-        self.complete_held(engine, Completion { length, ..Completion::default() }, Some(headers));
+        self.complete_held(
+            engine,
+            Completion {
+                length,
+                ..Completion::default()
+            },
+            Some(headers),
+        );
         Ok(None)
     }
 
     /// Gives what is left of the message.
-    fn place_write(&mut self, engine: &mut Engine<'_>, headers: &Headers, payload: &[u8]) -> Result<Option<Message>, Refusal> {
+    fn place_write(
+        &mut self,
+        engine: &mut Engine<'_>,
+        headers: &Headers,
+        payload: &[u8],
+    ) -> Result<Option<Message>, Refusal> {
         let (length, rest) = match self.responder.message {
             None => {
                 // All of it, so that a WRITE that runs past its region changes nothing.
@@ -142,37 +213,69 @@ impl Qp {
             Some(Message::Send { .. }) => return Err(Refusal::Invalid),
         };
         let size = payload.len() as u32;
-        require(if headers.opcode.last { size == rest.length } else { size < rest.length })?;
+        require(if headers.opcode.last {
+            size == rest.length
+        } else {
+            size < rest.length
+        })?;
         let has_immediate = headers.opcode.extra == Extra::Immediate;
         if has_immediate {
             self.hold_receive(engine)?;
         }
         if size > 0 {
-            let place = self.check_remote(engine, Sge { length: size, ..rest }, Access::REMOTE_WRITE)?;
-            engine.write_pages(&place.pages, place.offset, payload).or(Err(Refusal::Operational))?;
+            let place = self.check_remote(
+                engine,
+                Sge {
+                    length: size,
+                    ..rest
+                },
+                Access::REMOTE_WRITE,
+            )?;
+            engine
+                .write_pages(&place.pages, place.offset, payload)
+                .or(Err(Refusal::Operational))?;
         }
         if has_immediate {
-            self.complete_held(engine, Completion { length, ..Completion::default() }, Some(headers));
+            self.complete_held(
+                engine,
+                Completion {
+                    length,
+                    ..Completion::default()
+                },
+                Some(headers),
+            );
         }
-        Ok((!headers.opcode.last).then(|| Message::Write { length, rest: beyond(rest, size) }))
+        Ok((!headers.opcode.last).then(|| Message::Write {
+            length,
+            rest: beyond(rest, size),
+        }))
     }
 
     /// Atomic among this NIC's QPs, not with the host's processors.
     fn atomic(&mut self, engine: &mut Engine<'_>, headers: &Headers) -> Result<Answer, Refusal> {
         require(headers.range.address % 8 == 0)?;
-        let Place { pages, offset } = self.check_remote(engine, headers.range, Access::REMOTE_ATOMIC)?;
+        let Place { pages, offset } =
+            self.check_remote(engine, headers.range, Access::REMOTE_ATOMIC)?;
         let mut original = 0u64;
-        engine.read_pages(&pages, offset, original.as_mut_bytes()).or(Err(Refusal::Operational))?;
+        engine
+            .read_pages(&pages, offset, original.as_mut_bytes())
+            .or(Err(Refusal::Operational))?;
         let new = match headers.opcode.operation {
             Operation::FetchAdd => Some(original.wrapping_add(headers.value)),
             _ => (original == headers.compare).then_some(headers.value),
         };
         if let Some(new) = new {
-            engine.write_pages(&pages, offset, new.as_bytes()).or(Err(Refusal::Operational))?;
+            engine
+                .write_pages(&pages, offset, new.as_bytes())
+                .or(Err(Refusal::Operational))?;
         }
         let replays = &mut self.responder.replays;
         replays.push_back((headers.psn, original));
-        replays.drain(..replays.len().saturating_sub(self.attributes.responder_reads.into()));
+        replays.drain(
+            ..replays
+                .len()
+                .saturating_sub(self.attributes.responder_reads.into()),
+        );
         Ok(Answer::Atomic(original))
     }
 
@@ -198,5 +301,9 @@ impl Qp {
 
 /// `range` without its first `size` bytes.
 pub(super) fn beyond(range: Sge, size: u32) -> Sge {
-    Sge { address: range.address.wrapping_add(size.into()), length: range.length - size, ..range }
+    Sge {
+        address: range.address.wrapping_add(size.into()),
+        length: range.length - size,
+        ..range
+    }
 }

@@ -26,7 +26,14 @@ pub(super) enum Answer {
 
 impl Answer {
     /// What FLUSH and ATOMIC WRITE are answered with.
-    pub(super) const EMPTY_READ: Self = Self::Read { rest: Sge { address: 0, length: 0, key: 0 }, first: true };
+    pub(super) const EMPTY_READ: Self = Self::Read {
+        rest: Sge {
+            address: 0,
+            length: 0,
+            key: 0,
+        },
+        first: true,
+    };
 
     /// How many PSNs it takes up.
     pub(super) fn packets(&self, mtu: u32) -> u32 {
@@ -53,12 +60,20 @@ pub(super) struct Response {
 impl Qp {
     /// Whether a fatal NAK waits behind earlier responses.
     pub(super) fn is_failing(&self) -> bool {
-        matches!(self.responder.responses.back(), Some(Response { answer: Answer::Fatal(..), .. }))
+        matches!(
+            self.responder.responses.back(),
+            Some(Response {
+                answer: Answer::Fatal(..),
+                ..
+            })
+        )
     }
 
     fn waiting_reads(&self, again: bool) -> usize {
         let responses = self.responder.responses.iter();
-        responses.filter(|response| response.again == again && response.answer.is_read_or_atomic()).count()
+        responses
+            .filter(|response| response.again == again && response.answer.is_read_or_atomic())
+            .count()
     }
 
     pub(super) fn has_room_for_read(&self) -> bool {
@@ -66,7 +81,15 @@ impl Qp {
     }
 
     pub(super) fn respond(&mut self, engine: &mut Engine<'_>, psn: u32, answer: Answer) {
-        self.enqueue(engine, Response { psn, msn: self.responder.msn, answer, again: false });
+        self.enqueue(
+            engine,
+            Response {
+                psn,
+                msn: self.responder.msn,
+                answer,
+                again: false,
+            },
+        );
     }
 
     /// Answers a duplicate READ or atomic. The requester has gone back to `psn` and will ask for
@@ -79,14 +102,26 @@ impl Qp {
         // A NAK may have been among them.
         self.responder.nak_sent = false;
         if self.waiting_reads(true) < self.attributes.responder_reads.into() {
-            self.enqueue(engine, Response { psn, msn: self.responder.msn, answer, again: true });
+            self.enqueue(
+                engine,
+                Response {
+                    psn,
+                    msn: self.responder.msn,
+                    answer,
+                    again: true,
+                },
+            );
         }
     }
 
     fn enqueue(&mut self, engine: &mut Engine<'_>, response: Response) {
         let responses = &mut self.responder.responses;
         // A later response says all that an ACK would have, and outdates a NAK.
-        if let Some(Response { answer: Answer::Plain(_), .. }) = responses.back() {
+        if let Some(Response {
+            answer: Answer::Plain(_),
+            ..
+        }) = responses.back()
+        {
             responses.pop_back();
         }
         responses.push_back(response);
@@ -98,21 +133,40 @@ impl Qp {
 
     /// Sends the next packet of the oldest response.
     pub(crate) fn send_response(&mut self, engine: &mut Engine<'_>) {
-        let Some(response) = self.responder.responses.pop_front() else { return };
-        let Response { psn, msn, answer, .. } = response;
+        let Some(response) = self.responder.responses.pop_front() else {
+            return;
+        };
+        let Response {
+            psn, msn, answer, ..
+        } = response;
         let single = |operation| Opcode::rc(operation, true, true);
-        let mut headers = Headers { msn, ..Headers::new(single(Operation::Ack), self.attributes.remote_qp, psn) };
+        let mut headers = Headers {
+            msn,
+            ..Headers::new(single(Operation::Ack), self.attributes.remote_qp, psn)
+        };
         let mut piece = Sge::default();
         match answer {
             Answer::Plain(syndrome) | Answer::Fatal(syndrome, _) => headers.syndrome = syndrome,
-            Answer::Atomic(original) => (headers.opcode, headers.value) = (single(Operation::AtomicAck), original),
+            Answer::Atomic(original) => {
+                (headers.opcode, headers.value) = (single(Operation::AtomicAck), original)
+            }
             Answer::Read { rest, first } => {
-                piece = Sge { length: rest.length.min(self.mtu()), ..rest };
+                piece = Sge {
+                    length: rest.length.min(self.mtu()),
+                    ..rest
+                };
                 let last = piece.length == rest.length;
                 headers.opcode = Opcode::rc(Operation::ReadResponse, first, last);
                 if !last {
-                    let answer = Answer::Read { rest: beyond(rest, piece.length), first: false };
-                    self.responder.responses.push_front(Response { psn: (psn + 1) & MASK_24, answer, ..response });
+                    let answer = Answer::Read {
+                        rest: beyond(rest, piece.length),
+                        first: false,
+                    };
+                    self.responder.responses.push_front(Response {
+                        psn: (psn + 1) & MASK_24,
+                        answer,
+                        ..response
+                    });
                 }
             }
         }
@@ -121,10 +175,21 @@ impl Qp {
                 return Ok(());
             }
             let place = self.check_remote(engine, piece, Access::REMOTE_READ)?;
-            engine.read_pages(&place.pages, place.offset, payload).or(Err(Refusal::Operational))
+            engine
+                .read_pages(&place.pages, place.offset, payload)
+                .or(Err(Refusal::Operational))
         };
         let path = &self.attributes.path;
-        match (engine.send_packet(self.credentials.qp, path, &headers, piece.length as usize, fill), answer) {
+        match (
+            engine.send_packet(
+                self.credentials.qp,
+                path,
+                &headers,
+                piece.length as usize,
+                fill,
+            ),
+            answer,
+        ) {
             (Err(refusal), _) => {
                 self.responder.responses.clear();
                 let answer = self.refuse(engine, refusal);

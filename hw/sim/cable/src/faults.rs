@@ -21,15 +21,21 @@ pub struct Faults {
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.strip_suffix('%').and_then(|number| number.trim().parse().ok());
+    let number = text
+        .strip_suffix('%')
+        .and_then(|number| number.trim().parse().ok());
     let percent = number.filter(|percent| (0.0..=100.0).contains(percent));
-    percent.map(|percent: f64| percent / 100.0).ok_or("a percentage from 0% to 100%")
+    percent
+        .map(|percent: f64| percent / 100.0)
+        .ok_or("a percentage from 0% to 100%")
 }
 
 fn duration(text: &str) -> Result<u64, &'static str> {
     [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9)]
         .iter()
-        .find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale))
+        .find_map(|(unit, scale)| {
+            Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
+        })
         .filter(|nanoseconds| (0.0..=MAX_DELAY).contains(nanoseconds))
         .map(|nanoseconds| nanoseconds.round() as u64)
         .ok_or("a time of at most 10s, in ns, us, ms or s")
@@ -63,17 +69,38 @@ mod tests {
 
     #[test]
     fn reads_every_fault() {
-        let faults = Faults { loss: 0.01, reorder: 0.5, duplicate: 1.0, delay: 1500 };
-        assert_eq!("loss=1%, reorder=50 %,duplicate=100%,delay=1.5us".parse(), Ok(faults));
+        let faults = Faults {
+            loss: 0.01,
+            reorder: 0.5,
+            duplicate: 1.0,
+            delay: 1500,
+        };
+        assert_eq!(
+            "loss=1%, reorder=50 %,duplicate=100%,delay=1.5us".parse(),
+            Ok(faults)
+        );
         assert_eq!("".parse(), Ok(Faults::default()));
     }
 
     #[test]
     fn names_what_is_wrong() {
         let error = |text: &str| text.parse::<Faults>().unwrap_err();
-        assert_eq!(error("loss=0.01"), "loss must be a percentage from 0% to 100%, not `0.01`");
-        assert_eq!(error("jitter=1us"), "`jitter` is not loss, reorder, duplicate or delay");
-        for text in ["loss=101%", "loss=-1%", "loss=NaN%", "loss", "delay=10", "delay=11s"] {
+        assert_eq!(
+            error("loss=0.01"),
+            "loss must be a percentage from 0% to 100%, not `0.01`"
+        );
+        assert_eq!(
+            error("jitter=1us"),
+            "`jitter` is not loss, reorder, duplicate or delay"
+        );
+        for text in [
+            "loss=101%",
+            "loss=-1%",
+            "loss=NaN%",
+            "loss",
+            "delay=10",
+            "delay=11s",
+        ] {
             assert!(error(text).contains("must be"), "{text}");
         }
     }

@@ -35,7 +35,12 @@ pub struct Cable {
 impl Cable {
     /// An empty cable. The same seed and frames give the same faults.
     pub fn new(faults: Faults, seed: u64) -> Self {
-        Self { faults, random: fastrand::Rng::with_seed(seed), flying: VecDeque::new(), held: Vec::new() }
+        Self {
+            faults,
+            random: fastrand::Rng::with_seed(seed),
+            flying: VecDeque::new(),
+            held: Vec::new(),
+        }
     }
 
     fn happens(&mut self, probability: f64) -> bool {
@@ -54,20 +59,27 @@ impl Cable {
             return self.hold(now, frame);
         }
         self.flying.push_back((now + self.faults.delay, frame));
-        self.held.iter_mut().for_each(|held| held.frames_to_pass -= 1);
+        self.held
+            .iter_mut()
+            .for_each(|held| held.frames_to_pass -= 1);
         self.release(now);
     }
 
     fn hold(&mut self, now: u64, frame: Vec<u8>) {
         let frames_to_pass = self.random.u32(1..=MAX_DISPLACEMENT);
-        self.held.push(Held { frames_to_pass, until: now + MAX_HOLD, frame });
+        self.held.push(Held {
+            frames_to_pass,
+            until: now + MAX_HOLD,
+            frame,
+        });
     }
 
     fn release(&mut self, now: u64) {
         self.held.retain_mut(|held| {
             let stays = held.frames_to_pass > 0 && held.until > now;
             if !stays {
-                self.flying.push_back((now + self.faults.delay, std::mem::take(&mut held.frame)));
+                self.flying
+                    .push_back((now + self.faults.delay, std::mem::take(&mut held.frame)));
             }
             stays
         });
@@ -99,7 +111,9 @@ mod tests {
     fn pass(faults: &str, count: u16) -> Vec<u16> {
         let mut cable = Cable::new(faults.parse().unwrap(), 1);
         (0..count).for_each(|number| cable.send(0, number.to_le_bytes().to_vec()));
-        std::iter::from_fn(|| cable.receive(MAX_HOLD)).map(|frame| u16::from_le_bytes([frame[0], frame[1]])).collect()
+        std::iter::from_fn(|| cable.receive(MAX_HOLD))
+            .map(|frame| u16::from_le_bytes([frame[0], frame[1]]))
+            .collect()
     }
 
     #[test]
@@ -127,6 +141,9 @@ mod tests {
         let mut cable = Cable::new("delay=10us".parse().unwrap(), 1);
         cable.send(5, vec![1]);
         assert_eq!(cable.next_alarm(), Some(10_005));
-        assert_eq!((cable.receive(10_004), cable.receive(10_005)), (None, Some(vec![1])));
+        assert_eq!(
+            (cable.receive(10_004), cable.receive(10_005)),
+            (None, Some(vec![1]))
+        );
     }
 }

@@ -38,7 +38,9 @@ fn receive(mut socket: &TcpStream) -> io::Result<(u8, Vec<u8>)> {
     socket.read_exact(&mut header)?;
     let [kind, length @ ..] = header;
     let mut body = Vec::new();
-    socket.take(u32::from_le_bytes(length).into()).read_to_end(&mut body)?;
+    socket
+        .take(u32::from_le_bytes(length).into())
+        .read_to_end(&mut body)?;
     Ok((kind, body))
 }
 
@@ -46,13 +48,20 @@ fn forward(mut output: impl Read, kind: u8, socket: &Mutex<&TcpStream>) {
     let mut buffer = [0; 4096];
     while let Ok(length @ 1..) = output.read(&mut buffer) {
         // If the client has gone, the command is about to be killed.
-        let _ = socket.lock().map(|socket| send(&socket, kind, &buffer[..length]));
+        let _ = socket
+            .lock()
+            .map(|socket| send(&socket, kind, &buffer[..length]));
     }
 }
 
 fn run(socket: &TcpStream, request: &[u8]) -> Result<u8> {
-    let words: Vec<_> = request.split(|&byte| byte == 0).map(OsStr::from_bytes).collect();
-    let [folder, program, arguments @ .., _] = &words[..] else { bail!("no command") };
+    let words: Vec<_> = request
+        .split(|&byte| byte == 0)
+        .map(OsStr::from_bytes)
+        .collect();
+    let [folder, program, arguments @ .., _] = &words[..] else {
+        bail!("no command")
+    };
     let mut child = Command::new(program)
         .args(arguments)
         .current_dir(folder)
@@ -71,11 +80,24 @@ fn run(socket: &TcpStream, request: &[u8]) -> Result<u8> {
     });
     let shared = &Mutex::new(socket);
     thread::scope(|scope| {
-        scope.spawn(|| child.stdout.take().map(|output| forward(output, STDOUT, shared)));
-        scope.spawn(|| child.stderr.take().map(|output| forward(output, STDERR, shared)));
+        scope.spawn(|| {
+            child
+                .stdout
+                .take()
+                .map(|output| forward(output, STDOUT, shared))
+        });
+        scope.spawn(|| {
+            child
+                .stderr
+                .take()
+                .map(|output| forward(output, STDERR, shared))
+        });
     });
     let status = child.wait()?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    Ok(status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8)
 }
 
 fn serve() -> Result<u8> {
@@ -111,15 +133,25 @@ fn stop() -> Result<u8> {
 fn call(words: &[OsString]) -> Result<u8> {
     ensure!(!words.is_empty(), "usage: peer COMMAND [ARGUMENT...]");
     if env::var_os("RIPTIDE_ENDS").is_none_or(|ends| ends == "both") {
-        return Err(Command::new("ip").args(["netns", "exec", "peer"]).args(words).exec().into());
+        return Err(Command::new("ip")
+            .args(["netns", "exec", "peer"])
+            .args(words)
+            .exec()
+            .into());
     }
     let folder = env::current_dir()?.into_os_string();
-    let request: Vec<u8> = [&folder].into_iter().chain(words).flat_map(|word| [word.as_bytes(), b"\0"].concat()).collect();
+    let request: Vec<u8> = [&folder]
+        .into_iter()
+        .chain(words)
+        .flat_map(|word| [word.as_bytes(), b"\0"].concat())
+        .collect();
     let socket = connect()?;
     send(&socket, REQUEST, &request)?;
     loop {
         match receive(&socket).context("the other guest went away")? {
-            (STDOUT, output) => io::stdout().write_all(&output).and_then(|()| io::stdout().flush())?,
+            (STDOUT, output) => io::stdout()
+                .write_all(&output)
+                .and_then(|()| io::stdout().flush())?,
             (STDERR, output) => io::stderr().write_all(&output)?,
             (_, status) => return Ok(status.first().copied().unwrap_or(1)),
         }

@@ -6,6 +6,9 @@ use anyhow::{ensure, Result};
 use rustix::system::{reboot, RebootCommand};
 
 fn main() -> Result<()> {
-    ensure!(std::process::id() == 1, "only a guest's init may power it off");
+    ensure!(
+        std::process::id() == 1,
+        "only a guest's init may power it off"
+    );
     Ok(reboot(RebootCommand::PowerOff)?)
 }

@@ -2,7 +2,7 @@
 
 //! KUnit tests of the ring logic, as the kernel builds it and with the kernel's atomics.
 
-use core::cell::RefCell;
+use core::cell::Cell;
 
 use kernel::prelude::*;
 use riptide_abi::completion::{record_offset, Completion, SLOT_SIZE};
@@ -16,11 +16,11 @@ use super::KernelWords;
 const LIMITS: Limits = Limits { work_entries: 64, completion_entries: 64, sges: 4 };
 
 /// Memory that a test shares with a queue, playing the NIC.
-struct Fake(RefCell<KVec<u8>>);
+struct Fake(KVec<Cell<u8>>);
 
 impl Fake {
     fn new() -> Result<Self> {
-        Ok(Self(RefCell::new(KVec::from_elem(0, 1024, GFP_KERNEL)?)))
+        Ok(Self(KVec::from_elem(Cell::new(0), 1024, GFP_KERNEL)?))
     }
 
     fn complete(mut self: &Self, entries: u32, position: u32, qp: u32) {
@@ -31,8 +31,9 @@ impl Fake {
 
 impl RingMemory for &Fake {
     fn read<T: Descriptor>(&self, offset: usize) -> T {
-        let bytes = self.0.borrow();
-        bytes.get(offset..).and_then(|rest| T::read_from_prefix(rest).ok()).map_or_else(T::new_zeroed, |read| read.0)
+        let mut value = T::new_zeroed();
+        value.as_mut_bytes().iter_mut().zip(self.0.iter().skip(offset)).for_each(|(out, byte)| *out = byte.get());
+        value
     }
 
     fn write<T: Descriptor>(&mut self, offset: usize, value: T) {
@@ -40,7 +41,7 @@ impl RingMemory for &Fake {
     }
 
     fn write_bytes(&mut self, offset: usize, bytes: &[u8]) {
-        self.0.borrow_mut().iter_mut().skip(offset).zip(bytes).for_each(|(out, byte)| *out = *byte);
+        self.0.iter().skip(offset).zip(bytes).for_each(|(out, byte)| out.set(*byte));
     }
 
     fn acquire() {}

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! What the NIC refuses of a process that writes its own rings and doorbells, and of a driver.
+
+use riptide_abi::command::{Destroy, Opcode, Outcome, QueryQp, Table, WriteKey};
+use riptide_abi::completion::Status;
+use riptide_abi::counter::Counter;
+use riptide_abi::doorbell::Doorbell;
+use riptide_abi::memory::{Access, KeyKind, DMA_KEY};
+use riptide_abi::queue::{Extension, RingMemory};
+use riptide_abi::work::{Registration, SendFlags, SendHeader, SendOpcode, Service, Sge};
+use zerocopy::IntoBytes;
+
+use crate::machine::{path_to, region_pages, sge, Setup, CONTEXT, DOMAIN, IOVA, KEY, QP, SENDS};
+use crate::network::Network;
+
+const FAST_KEY: u32 = 0x1234_0200;
+
+fn header(opcode: SendOpcode, key: u32, address: u64) -> SendHeader {
+    SendHeader { key, address, ..SendHeader::new(opcode, SendFlags::NONE) }
+}
+
+/// Runs the network, and gives the status of the one completion at `side`.
+fn status(network: &mut Network, side: usize) -> Status {
+    network.run();
+    let [(_, completion)] = network.machines[side].poll()[..] else { panic!("not one completion") };
+    Status::from_raw(completion.status).unwrap()
+}
+
+fn register(network: &mut Network, key: u32) -> Status {
+    let region = Registration { pages: region_pages(), length: 100, access: Access::ALL, ..Default::default() };
+    network.machines[0].post(0, header(SendOpcode::Register, key, 0x5000), Extension::Registration(region), &[]);
+    status(network, 0)
+}
+
+fn with_fast_region(privileged: bool) -> Network {
+    let mut network = Network::lossless(Setup { privileged, ..Setup::default() });
+    let kind = KeyKind::FastRegion as u8;
+    network.machines[0].expect_done(WriteKey { key: FAST_KEY, domain: DOMAIN, kind, ..Default::default() });
+    network
+}
+
+#[test]
+fn only_a_privileged_qp_has_the_kernel_s_powers() {
+    for privileged in [false, true] {
+        let unless_privileged = |refusal| if privileged { Status::Success } else { refusal };
+        assert_eq!(register(&mut with_fast_region(privileged), FAST_KEY), unless_privileged(Status::LocalOperation));
+
+        let mut network = Network::lossless(Setup { privileged, ..Setup::default() });
+        let bus_address = Sge { address: 0, length: 8, key: DMA_KEY };
+        network.machines[0].post(0, header(SendOpcode::Write, KEY, IOVA), Extension::None, &[bus_address]);
+        assert_eq!(status(&mut network, 0), unless_privileged(Status::LocalProtection));
+
+        let mut network = Network::lossless(Setup { service: Service::Ud, privileged, ..Setup::default() });
+        network.machines[0].post(0, header(SendOpcode::Send, 0, QP.into()), Extension::Path(path_to(1)), &[]);
+        assert_eq!(status(&mut network, 0), unless_privileged(Status::LocalOperation));
+    }
+}
+
+#[test]
+fn the_dma_key_is_never_a_remote_key() {
+    let mut network = Network::lossless(Setup { privileged: true, ..Setup::default() });
+    network.machines[0].post(0, header(SendOpcode::Read, DMA_KEY, 0), Extension::None, &[sge(0, 8)]);
+    assert_eq!(status(&mut network, 0), Status::RemoteAccess);
+}
+
+#[test]
+fn a_fast_region_is_valid_from_registration_to_invalidation() {
+    let mut network = with_fast_region(true);
+    let write = |network: &mut Network, key| {
+        network.machines[1].post(0, header(SendOpcode::Write, key, 0x5000), Extension::None, &[sge(0, 100)]);
+        status(network, 1)
+    };
+    assert_eq!(register(&mut network, FAST_KEY + 1), Status::Success);
+    assert_eq!(write(&mut network, FAST_KEY + 1), Status::Success);
+    assert_eq!(network.machines[0].region()[..100], network.machines[1].region()[..100]);
+    network.machines[0].post(0, header(SendOpcode::Invalidate, FAST_KEY + 1, 0), Extension::None, &[]);
+    assert_eq!(status(&mut network, 0), Status::Success);
+    assert_eq!(register(&mut network, FAST_KEY + 2), Status::Success);
+    assert_eq!(write(&mut network, FAST_KEY + 1), Status::RemoteAccess);
+
+    let mut network = with_fast_region(true);
+    assert_eq!([(); 2].map(|()| register(&mut network, FAST_KEY)), [Status::Success, Status::BindError]);
+}
+
+#[test]
+fn a_doorbell_counts_only_from_its_owner_and_within_the_ring() {
+    let mut network = Network::lossless(Setup::default());
+    let doorbell = network.machines[0].prepare(0, header(SendOpcode::Write, KEY, IOVA), Extension::None, &[]);
+    network.machines[0].ring_as(CONTEXT + 1, doorbell);
+    network.machines[0].ring_as(CONTEXT, Doorbell { count: 65, ..doorbell });
+    network.machines[0].ring_as(CONTEXT, Doorbell { index: doorbell.index + (1 << 16), ..doorbell });
+    network.run();
+    assert_eq!((network.machines[0].poll().len(), network.machines[0].counter(Counter::BadDoorbells)), (0, 3));
+    network.machines[0].ring_as(CONTEXT, doorbell);
+    assert_eq!(status(&mut network, 0), Status::Success);
+}
+
+#[test]
+fn a_malformed_slot_sends_nothing() {
+    let spoilers: [fn(&mut SendHeader); 7] = [
+        |header| header.opcode = 13,
+        |header| header.flags.0 |= 0x10,
+        |header| header.sges = 9,
+        |header| header.phase ^= 1,
+        |header| header.length += 1,
+        |header| header.reserved = 1,
+        |header| (header.flags, header.length) = (SendFlags::INLINE, 225),
+    ];
+    for spoil in spoilers {
+        let mut network = Network::lossless(Setup::default());
+        let machine = &mut network.machines[0];
+        let doorbell = machine.prepare(0, header(SendOpcode::Write, KEY, IOVA), Extension::None, &[sge(0, 8)]);
+        let mut slot = machine.bus.0.read(SENDS);
+        spoil(&mut slot);
+        machine.bus.0.write(SENDS, slot);
+        machine.ring_as(CONTEXT, doorbell);
+        assert_eq!(status(&mut network, 0), Status::LocalOperation);
+        assert_eq!(network.machines[0].counter(Counter::TxPackets), 0);
+    }
+}
+
+#[test]
+fn deregistering_stops_a_transfer_at_once() {
+    for (opcode, side, expected) in [
+        (SendOpcode::Write, 1, Status::RemoteAccess),
+        (SendOpcode::Write, 0, Status::LocalProtection),
+        (SendOpcode::Read, 1, Status::RemoteAccess),
+        (SendOpcode::Read, 0, Status::LocalProtection),
+    ] {
+        let mut network = Network::lossless(Setup::default());
+        network.machines[0].post(0, header(opcode, KEY, IOVA), Extension::None, &[sge(0, 500_000)]);
+        network.run_for(5000, |_, _| true);
+        network.machines[side].expect_done(Destroy { id: KEY, table: Table::Key as u8, ..Default::default() });
+        let before = network.machines[side].region();
+        assert_eq!(status(&mut network, 0), expected);
+        assert!(network.machines[side].region() == before);
+    }
+}
+
+#[test]
+fn a_command_may_grow_only_by_zeros() {
+    let [machine, _] = &mut Network::lossless(Setup::default()).machines;
+    let query = QueryQp { number: QP, reserved: 0 };
+    let mut run = |body: &[u8]| machine.run_raw(Opcode::QueryQp as u8, body);
+    assert_eq!(run(&query.as_bytes()[..4]), Outcome::Done);
+    assert_eq!(run(&[query.as_bytes(), &[0; 8]].concat()), Outcome::Done);
+    assert_eq!(run(&[query.as_bytes(), &[1]].concat()), Outcome::Invalid);
+    assert_eq!(run(QueryQp { reserved: 1, ..query }.as_bytes()), Outcome::Invalid);
+    assert_eq!(run(QueryQp { number: QP ^ 0x100, ..query }.as_bytes()), Outcome::Invalid);
+    assert_eq!(machine.run_raw(200, &[]), Outcome::Unsupported);
+}

@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+#
+# What the guest's test scripts share. Each test prints one TAP line.
+
+PATH=$RIPTIDE_TOP/build/selftests:$PATH
+selftests=$RIPTIDE_TOP/selftests
+failures=0
+trap 'exit $(($? || failures > 0))' EXIT
+
+# check NAME COMMAND...
+#
+# Runs a command or function, which stops at its first failing step. Its output
+# is shown only if it fails.
+check() {
+	local name=$1 log=$TMPDIR/check.log
+	shift
+	(
+		set -e -o pipefail
+		trap 'echo "failed: $BASH_COMMAND"' ERR
+		set -E
+		"$@"
+	) >"$log" 2>&1 </dev/null
+	# Not `if (...)`, inside which `set -e` would do nothing.
+	local status=$?
+	if ((status == 0)); then
+		echo "ok - $name"
+	else
+		tail -n 40 "$log" | sed 's/^/# /'
+		echo "not ok - $name"
+		failures=$((failures + 1))
+	fi
+}
+
+# Runs a program that prints its own TAP lines.
+tap() {
+	"$@" || failures=$((failures + 1))
+}
+
+# eventually COMMAND...
+eventually() {
+	local deadline=$((SECONDS + 30))
+	until "$@"; do
+		((SECONDS < deadline)) || return
+		sleep 0.1
+	done
+}
+
+counter() {
+	cat "/sys/class/infiniband/riptide0/ports/1/hw_counters/$1"
+}
+
+# carries BYTES COMMAND...
+#
+# Runs a command, and checks that at least so many bytes of RoCE passed riptide0.
+carries() {
+	local least=$1 before=$(($(counter tx_roce_bytes) + $(counter rx_roce_bytes)))
+	shift
+	"$@"
+	local carried=$(($(counter tx_roce_bytes) + $(counter rx_roce_bytes) - before))
+	echo "riptide0 carried $carried bytes, and should have $least"
+	((carried >= least))
+}
+
+# gid_index near|far GID_PATTERN
+gid_index() {
+	local there=()
+	[[ $1 == near ]] || there=(peer)
+	# shellcheck disable=SC2016
+	"${there[@]}" sh -c 'cd /sys/class/infiniband/*/ports/1/gids && grep -l -s -m 1 "$0" $(seq 0 15)' "$2" |
+		head -n 1
+}
+
+# pair near|far SERVER... -- CLIENT...
+#
+# Runs a client at one end against a server at the other. In both, @server is the
+# server's address and @gid the index of the end's own IPv4 GID.
+pair() {
+	local client_end=$1 server=() at_server=(peer) at_client=() listener=() address=192.0.2.2
+	local client_gid=$near_gid server_gid=$far_gid
+	shift
+	while [[ $1 != -- ]]; do server+=("$1") && shift; done
+	shift
+	if [[ $client_end == far ]]; then
+		at_server=() at_client=(peer) listener=(--here) address=192.0.2.1
+		client_gid=$far_gid server_gid=$near_gid
+	fi
+	server=("${server[@]/@gid/$server_gid}")
+	local client=("${@/@gid/$client_gid}")
+
+	"${at_server[@]}" timeout 100 "${server[@]/@server/$address}" &
+	local process=$!
+	if ! await-listener "${listener[@]}" || ! "${at_client[@]}" timeout 100 "${client[@]/@server/$address}"; then
+		kill "$process"
+		return 1
+	fi
+	wait "$process"
+}
+
+# both_ways NAME BYTES SERVER... -- CLIENT...
+#
+# Checks a pair from riptide0 and, unless the ends are alike, from the peer.
+both_ways() {
+	local name=$1 bytes=$2
+	shift 2
+	check "$name" carries "$bytes" pair near "$@"
+	[[ $RIPTIDE_PEER == riptide ]] || check "$name, from the peer" carries "$bytes" pair far "$@"
+}
+
+# same_both_ways BYTES COMMAND...
+#
+# For a program whose client is its server with an address added.
+same_both_ways() {
+	local bytes=$1
+	shift
+	both_ways "$*" "$bytes" "$@" -- "$@" @server
+}
+
+has_gids() {
+	near_gid=$(gid_index near ffff:c000:0201) far_gid=$(gid_index far ffff:c000:0202)
+	[[ -n $near_gid && -n $far_gid ]]
+}
+
+eventually has_gids

@@ -1,0 +1,67 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""usage: check_capture.py FILE
+
+Has tshark and scapy judge a capture of selftests/guest/capture.
+"""
+
+import subprocess
+import sys
+
+from scapy.contrib.roce import BTH
+from scapy.layers.inet import UDP
+from scapy.layers.l2 import Ether
+from scapy.utils import RawPcapReader
+
+RC = {*range(0x15), 0x17, 0x1C, 0x1D}
+UC = {0x20, 0x21, 0x22, 0x23, 0x24, 0x25, 0x26, 0x27, 0x29, 0x2B}
+UD = {0x64, 0x65}
+VLAN_ADDRESS = "198.51.100.0/24"
+
+
+def tshark(path: str, display_filter: str, field: str = "frame.number") -> list[str]:
+    command = ["tshark", "-r", path, "-Y", display_filter, "-T", "fields", "-e", field]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+
+
+def wrong_icrcs(path: str) -> tuple[int, list[int]]:
+    """Returns how many ICRCs scapy has computed, and the frames that have another."""
+    checked, wrong = 0, []
+    with RawPcapReader(path) as reader:
+        for number, (data, _) in enumerate(reader, start=1):
+            frame = Ether(data)
+            if BTH in frame:
+                end = len(data) - len(bytes(frame[UDP])) + frame[UDP].len
+                checked += 1
+                if frame[BTH].compute_icrc(None) != data[end - 4 : end]:
+                    wrong.append(number)
+    return checked, wrong
+
+
+def main(path: str) -> int:
+    roce = tshark(path, "udp.dstport == 4791")
+    opcodes = {int(opcode) for opcode in tshark(path, "infiniband", "infiniband.bth.opcode")}
+    checked, wrong = wrong_icrcs(path)
+    # Each check is of something that must be empty.
+    checks: dict[str, object] = {
+        "tshark decodes every RoCEv2 packet": tshark(path, "udp.dstport == 4791 && !infiniband.bth"),
+        "tshark finds nothing malformed": tshark(path, "_ws.malformed || _ws.expert.severity == error"),
+        "the capture has every opcode": sorted((RC | UC | UD) - opcodes),
+        "the capture has CM, IPv6 and VLAN packets": [
+            wanted
+            for wanted in ("infiniband.cm.req && vlan", "infiniband && ipv6", "infiniband && vlan && frame.len > 4096")
+            if not tshark(path, wanted)
+        ],
+        "every packet of the VLAN is tagged": tshark(path, f"ip.addr == {VLAN_ADDRESS} && !(vlan.id == 7)"),
+        "connections differ in their UDP source port": len(set(tshark(path, "infiniband", "udp.srcport"))) < 10,
+        f"scapy agrees on all {checked} ICRCs": wrong or checked != len(roce),
+    }
+    for name, found in checks.items():
+        if found:
+            print(f"# found: {str(found)[:500]}")
+        print(f"{'not ok' if found else 'ok'} - {name}")
+    return 1 if any(checks.values()) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))
