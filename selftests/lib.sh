@@ -64,11 +64,12 @@ carries() {
 
 # gid_index near|far GID_PATTERN
 gid_index() {
-	local there=()
-	[[ $1 == near ]] || there=(peer)
-	# shellcheck disable=SC2016
-	"${there[@]}" sh -c 'cd /sys/class/infiniband/*/ports/1/gids && grep -l -s -m 1 "$0" $(seq 0 15)' "$2" |
-		head -n 1
+	local there=() device=riptide0
+	[[ $1 == near ]] || there=(peer) device=peer0
+	local files=("/sys/class/infiniband/$device/ports/1/gids/"{0..15}) found
+	found=$("${there[@]}" grep -l -s "$2" "${files[@]}" || true)
+	found=${found%%$'\n'*}
+	echo "${found##*/}"
 }
 
 # pair near|far SERVER... -- CLIENT...
@@ -77,13 +78,14 @@ gid_index() {
 # server's address and @gid the index of the end's own IPv4 GID.
 pair() {
 	local client_end=$1 server=() at_server=(peer) at_client=() listener=() address=192.0.2.2
-	local client_gid=$near_gid server_gid=$far_gid
+	[[ $* != *@gid* ]] || eventually has_gids
+	local client_gid=${near_gid:-} server_gid=${far_gid:-}
 	shift
 	while [[ $1 != -- ]]; do server+=("$1") && shift; done
 	shift
 	if [[ $client_end == far ]]; then
 		at_server=() at_client=(peer) listener=(--here) address=192.0.2.1
-		client_gid=$far_gid server_gid=$near_gid
+		client_gid=${far_gid:-} server_gid=${near_gid:-}
 	fi
 	server=("${server[@]/@gid/$server_gid}")
 	local client=("${@/@gid/$client_gid}")
@@ -120,5 +122,3 @@ has_gids() {
 	near_gid=$(gid_index near ffff:c000:0201) far_gid=$(gid_index far ffff:c000:0202)
 	[[ -n $near_gid && -n $far_gid ]]
 }
-
-eventually has_gids

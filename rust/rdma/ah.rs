@@ -104,12 +104,22 @@ extern "C" fn create<D: Driver>(
     // SAFETY: By the core's contract.
     from_result(|| unsafe {
         let vector = AddressVector::from_raw(&*(*attributes).ah_attr)?;
-        let (device, pd) = (Device::from_raw((*raw).device), pd::Whole::<D>::data((*raw).pd));
-        Whole::<D>::init(raw, D::Ah::create(device, pd, vector, User::from_raw(udata))).map(|()| 0)
+        let (device, pd) = (
+            Device::from_raw((*raw).device),
+            pd::Whole::<D>::data((*raw).pd),
+        );
+        Whole::<D>::init(
+            raw,
+            D::Ah::create(device, pd, vector, User::from_raw(udata)),
+        )
+        .map(|()| 0)
     })
 }
 
-extern "C" fn query<D: Driver>(raw: *mut bindings::ib_ah, out: *mut bindings::rdma_ah_attr) -> c_int {
+extern "C" fn query<D: Driver>(
+    raw: *mut bindings::ib_ah,
+    out: *mut bindings::rdma_ah_attr,
+) -> c_int {
     // SAFETY: By the core's contract.
     unsafe { *out = Whole::<D>::data(raw).vector().to_raw() };
     0

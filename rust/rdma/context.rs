@@ -61,7 +61,12 @@ impl Udata<'_> {
         let bytes = request.as_mut_bytes();
         // SAFETY: By the invariants, and `bytes` may be overwritten with anything.
         to_result(unsafe {
-            bindings::_ib_copy_validate_udata_in(self.0, bytes.as_mut_ptr().cast(), bytes.len(), size)
+            bindings::_ib_copy_validate_udata_in(
+                self.0,
+                bytes.as_mut_ptr().cast(),
+                bytes.len(),
+                size,
+            )
         })?;
         Ok(request)
     }
@@ -70,7 +75,9 @@ impl Udata<'_> {
     pub fn respond<T: IntoBytes + Immutable>(&self, response: &T) -> Result {
         let bytes = response.as_bytes();
         // SAFETY: By the invariants, and all of `bytes` is initialized.
-        to_result(unsafe { bindings::_ib_respond_udata(self.0, bytes.as_ptr().cast(), bytes.len()) })
+        to_result(unsafe {
+            bindings::_ib_respond_udata(self.0, bytes.as_ptr().cast(), bytes.len())
+        })
     }
 }
 
@@ -116,11 +123,18 @@ pub(crate) fn fill<D: Driver>(ops: &mut bindings::ib_device_ops) {
     ops.disassociate_ucontext = Some(disassociate);
 }
 
-extern "C" fn create<D: Driver>(raw: *mut bindings::ib_ucontext, udata: *mut bindings::ib_udata) -> c_int {
+extern "C" fn create<D: Driver>(
+    raw: *mut bindings::ib_ucontext,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
     let udata = Udata(udata, PhantomData);
     // SAFETY: By the core's contract.
     from_result(|| unsafe {
-        Whole::<D>::init(raw, D::Context::create(Device::from_raw((*raw).device), &udata)).map(|()| 0)
+        Whole::<D>::init(
+            raw,
+            D::Context::create(Device::from_raw((*raw).device), &udata),
+        )
+        .map(|()| 0)
     })
 }
 
@@ -128,7 +142,10 @@ extern "C" fn destroy<D: Driver>(raw: *mut bindings::ib_ucontext) {
     Whole::<D>::destroy(raw, ());
 }
 
-extern "C" fn mmap<D: Driver>(raw: *mut bindings::ib_ucontext, vma: *mut bindings::vm_area_struct) -> c_int {
+extern "C" fn mmap<D: Driver>(
+    raw: *mut bindings::ib_ucontext,
+    vma: *mut bindings::vm_area_struct,
+) -> c_int {
     // SAFETY: By the core's contract. An `IoPage` is a device's, so mapping it exposes no memory.
     from_result(|| unsafe {
         let IoPage(address) = Whole::<D>::data(raw).page_at(bindings::rust_rdma_vma_offset(vma))?;

@@ -24,7 +24,11 @@ pub struct CqSetup {
 /// A completion queue.
 pub trait Cq<D: Driver>: Send + Sync + Sized {
     /// Creates one.
-    fn create(device: &Device<D>, setup: CqSetup, user: Option<User<'_, D>>) -> impl PinInit<Self, Error>;
+    fn create(
+        device: &Device<D>,
+        setup: CqSetup,
+        user: Option<User<'_, D>>,
+    ) -> impl PinInit<Self, Error>;
 
     /// How many entries it holds.
     fn capacity(&self) -> u32;
@@ -95,7 +99,9 @@ impl Completions<'_> {
 
     /// Adds a completion, unless the array is full.
     pub fn push(&mut self, completion: Completion<'_>) {
-        let Some(slot) = self.slots.get_mut(self.filled) else { return };
+        let Some(slot) = self.slots.get_mut(self.filled) else {
+            return;
+        };
         self.filled += 1;
         let wc = slot.write(bindings::ib_wc {
             status: completion.status,
@@ -118,8 +124,11 @@ impl Completions<'_> {
             wc.src_qp = sender.qp;
             wc.vlan_id = sender.vlan.unwrap_or(u16::MAX);
             wc.sl = sender.priority;
-            wc.network_hdr_type =
-                if sender.ipv4 { bindings::RDMA_NETWORK_IPV4 } else { bindings::RDMA_NETWORK_IPV6 } as u8;
+            wc.network_hdr_type = if sender.ipv4 {
+                bindings::RDMA_NETWORK_IPV4
+            } else {
+                bindings::RDMA_NETWORK_IPV6
+            } as u8;
         }
         wc.wc_flags = flags as c_int;
     }
@@ -145,7 +154,11 @@ impl CqHandle {
     pub fn error(&self) {
         // SAFETY: The CQ is valid, and its handler is set before it is created.
         self.with(|cq| unsafe {
-            let mut event = bindings::ib_event { device: (*cq).device, event: bindings::IB_EVENT_CQ_ERR, ..Default::default() };
+            let mut event = bindings::ib_event {
+                device: (*cq).device,
+                event: bindings::IB_EVENT_CQ_ERR,
+                ..Default::default()
+            };
             event.element.cq = cq;
             if let Some(handler) = (*cq).event_handler {
                 handler(&mut event, (*cq).cq_context);
@@ -173,13 +186,31 @@ extern "C" fn create<D: Driver>(
 ) -> c_int {
     // SAFETY: By the core's contract. `bundle` is null for a kernel user.
     from_result(|| unsafe {
-        let bindings::ib_cq_init_attr { cqe: entries, comp_vector: vector, flags } = *attributes;
+        let bindings::ib_cq_init_attr {
+            cqe: entries,
+            comp_vector: vector,
+            flags,
+        } = *attributes;
         if flags & !bindings::IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION != 0 {
             return Err(EOPNOTSUPP);
         }
-        let user = if bundle.is_null() { None } else { User::from_raw(&raw mut (*bundle).__bindgen_anon_1.hdr.driver_udata) };
+        let user = if bundle.is_null() {
+            None
+        } else {
+            User::from_raw(&raw mut (*bundle).__bindgen_anon_1.hdr.driver_udata)
+        };
         let (device, is_user) = (Device::from_raw((*raw).device), user.is_some());
-        Whole::<D>::init_notified(raw, |handle| D::Cq::create(device, CqSetup { entries, vector, handle }, user))?;
+        Whole::<D>::init_notified(raw, |handle| {
+            D::Cq::create(
+                device,
+                CqSetup {
+                    entries,
+                    vector,
+                    handle,
+                },
+                user,
+            )
+        })?;
         let cq = Whole::<D>::data(raw);
         (*raw).cqe = cq.data.capacity() as c_int;
         if is_user {
@@ -190,31 +221,59 @@ extern "C" fn create<D: Driver>(
     })
 }
 
-extern "C" fn resize<D: Driver>(raw: *mut bindings::ib_cq, entries: c_uint, udata: *mut bindings::ib_udata) -> c_int {
+extern "C" fn resize<D: Driver>(
+    raw: *mut bindings::ib_cq,
+    entries: c_uint,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
     // SAFETY: By the core's contract.
     from_result(|| unsafe {
         let cq = &Whole::<D>::data(raw).data;
-        cq.resize(Device::from_raw((*raw).device), entries, User::from_raw(udata).ok_or(EINVAL)?)?;
+        cq.resize(
+            Device::from_raw((*raw).device),
+            entries,
+            User::from_raw(udata).ok_or(EINVAL)?,
+        )?;
         // Two threads of a process may resize at once.
-        kernel::sync::atomic::atomic_store(&raw mut (*raw).cqe, cq.capacity() as c_int, kernel::sync::atomic::Relaxed);
+        kernel::sync::atomic::atomic_store(
+            &raw mut (*raw).cqe,
+            cq.capacity() as c_int,
+            kernel::sync::atomic::Relaxed,
+        );
         Ok(0)
     })
 }
 
-extern "C" fn poll<D: Driver>(raw: *mut bindings::ib_cq, room: c_int, out: *mut bindings::ib_wc) -> c_int {
-    let Ok(room @ 1..) = usize::try_from(room) else { return 0 };
+extern "C" fn poll<D: Driver>(
+    raw: *mut bindings::ib_cq,
+    room: c_int,
+    out: *mut bindings::ib_wc,
+) -> c_int {
+    let Ok(room @ 1..) = usize::try_from(room) else {
+        return 0;
+    };
     // SAFETY: By the core's contract, `out` has `room` entries that are ours for the call.
-    let (cq, slots) = unsafe { (Whole::<D>::data(raw), core::slice::from_raw_parts_mut(out.cast(), room)) };
+    let (cq, slots) = unsafe {
+        (
+            Whole::<D>::data(raw),
+            core::slice::from_raw_parts_mut(out.cast(), room),
+        )
+    };
     let mut out = Completions { slots, filled: 0 };
     from_result(|| cq.data.poll(&mut out).map(|()| out.filled as c_int))
 }
 
-extern "C" fn arm<D: Driver>(raw: *mut bindings::ib_cq, flags: bindings::ib_cq_notify_flags) -> c_int {
+extern "C" fn arm<D: Driver>(
+    raw: *mut bindings::ib_cq,
+    flags: bindings::ib_cq_notify_flags,
+) -> c_int {
     // SAFETY: By the core's contract.
     let cq = unsafe { Whole::<D>::data(raw) };
     cq.handle.note_armed();
     from_result(|| {
-        let is_waiting = cq.data.arm(flags & bindings::IB_CQ_SOLICITED_MASK == bindings::IB_CQ_SOLICITED)?;
+        let is_waiting = cq
+            .data
+            .arm(flags & bindings::IB_CQ_SOLICITED_MASK == bindings::IB_CQ_SOLICITED)?;
         Ok((is_waiting && flags & bindings::IB_CQ_REPORT_MISSED_EVENTS != 0).into())
     })
 }

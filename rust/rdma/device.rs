@@ -23,10 +23,9 @@ pub type Attributes = bindings::ib_device_attr;
 pub mod capability {
     pub use crate::bindings::{
         IBK_LOCAL_DMA_LKEY, IB_ATOMIC_HCA, IB_DEVICE_ATOMIC_WRITE, IB_DEVICE_BAD_PKEY_CNTR,
-        IB_DEVICE_BAD_QKEY_CNTR, IB_DEVICE_FLUSH_GLOBAL,
-        IB_DEVICE_MEM_MGT_EXTENSIONS, IB_DEVICE_MEM_WINDOW, IB_DEVICE_MEM_WINDOW_TYPE_2B,
-        IB_DEVICE_PORT_ACTIVE_EVENT, IB_DEVICE_RC_RNR_NAK_GEN, IB_DEVICE_SRQ_RESIZE,
-        IB_DEVICE_SYS_IMAGE_GUID,
+        IB_DEVICE_BAD_QKEY_CNTR, IB_DEVICE_FLUSH_GLOBAL, IB_DEVICE_MEM_MGT_EXTENSIONS,
+        IB_DEVICE_MEM_WINDOW, IB_DEVICE_MEM_WINDOW_TYPE_2B, IB_DEVICE_PORT_ACTIVE_EVENT,
+        IB_DEVICE_RC_RNR_NAK_GEN, IB_DEVICE_SRQ_RESIZE, IB_DEVICE_SYS_IMAGE_GUID,
     };
 }
 
@@ -148,7 +147,11 @@ impl DeviceHandle {
     /// Tells every user that the device has stopped working.
     pub fn fatal(&self) {
         self.with(|device| {
-            let event = bindings::ib_event { device, event: bindings::IB_EVENT_DEVICE_FATAL, ..Default::default() };
+            let event = bindings::ib_event {
+                device,
+                event: bindings::IB_EVENT_DEVICE_FATAL,
+                ..Default::default()
+            };
             // SAFETY: The device is valid, and this only queues work, so it suits any context.
             unsafe { bindings::ib_dispatch_event(&event) }
         });
@@ -204,7 +207,13 @@ impl<D: Driver> Registration<D> {
     pub fn new(setup: Setup<'_>, create: impl FnOnce(DeviceHandle) -> Result<D>) -> Result<Self> {
         let mut counters = KVec::with_capacity(D::COUNTERS.len(), GFP_KERNEL)?;
         for name in D::COUNTERS {
-            counters.push(bindings::rdma_stat_desc { name: name.as_char_ptr(), ..Default::default() }, GFP_KERNEL)?;
+            counters.push(
+                bindings::rdma_stat_desc {
+                    name: name.as_char_ptr(),
+                    ..Default::default()
+                },
+                GFP_KERNEL,
+            )?;
         }
         // SAFETY: The size is at least that of an `ib_device`.
         let raw = unsafe { bindings::rust_rdma_alloc_device(Whole::<D>::SIZE) };
@@ -218,8 +227,14 @@ impl<D: Driver> Registration<D> {
             unsafe { bindings::ib_dealloc_device(raw) };
             return Err(error);
         }
-        let mut device = Allocated { raw, is_registered: false, _data: PhantomData };
-        let parent = core::ptr::from_ref(setup.parent).cast_mut().cast::<bindings::device>();
+        let mut device = Allocated {
+            raw,
+            is_registered: false,
+            _data: PhantomData,
+        };
+        let parent = core::ptr::from_ref(setup.parent)
+            .cast_mut()
+            .cast::<bindings::device>();
         // SAFETY: Nothing else has the device until it is registered. `device::Device` is a
         // transparent `struct device`. The core copies the operations.
         unsafe {
@@ -231,11 +246,21 @@ impl<D: Driver> Registration<D> {
             // So that a huge page stays one segment.
             bindings::rust_rdma_set_max_segment(parent, 1 << 31);
             bindings::ib_set_device_ops(raw, &*Self::operations(setup.module)?);
-            to_result(bindings::ib_device_set_netdev(raw, setup.interface.as_raw(), PORT))?;
-            to_result(bindings::ib_register_device(raw, D::NAME.as_char_ptr(), parent))?;
+            to_result(bindings::ib_device_set_netdev(
+                raw,
+                setup.interface.as_raw(),
+                PORT,
+            ))?;
+            to_result(bindings::ib_register_device(
+                raw,
+                D::NAME.as_char_ptr(),
+                parent,
+            ))?;
         }
         device.is_registered = true;
-        Ok(Self { _device: Devres::new(setup.parent, device)? })
+        Ok(Self {
+            _device: Devres::new(setup.parent, device)?,
+        })
     }
 
     fn operations(module: &'static ThisModule) -> Result<KBox<bindings::ib_device_ops>> {
@@ -270,14 +295,28 @@ extern "C" fn query_device<D: Driver>(
     udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: By the core's contract.
-    let (device, attributes, guid) = unsafe { (Device::<D>::from_raw(raw), &mut *attributes, (*raw).node_guid) };
-    *attributes = Attributes { sys_image_guid: guid, max_pkeys: 1, ..Default::default() };
+    let (device, attributes, guid) = unsafe {
+        (
+            Device::<D>::from_raw(raw),
+            &mut *attributes,
+            (*raw).node_guid,
+        )
+    };
+    *attributes = Attributes {
+        sys_image_guid: guid,
+        max_pkeys: 1,
+        ..Default::default()
+    };
     device.query_device(attributes);
     // SAFETY: `udata` is null or valid.
     unsafe { bindings::rust_rdma_no_udata_io(udata) }
 }
 
-extern "C" fn query_port<D: Driver>(raw: *mut bindings::ib_device, _: u32, out: *mut bindings::ib_port_attr) -> c_int {
+extern "C" fn query_port<D: Driver>(
+    raw: *mut bindings::ib_device,
+    _: u32,
+    out: *mut bindings::ib_port_attr,
+) -> c_int {
     // SAFETY: By the core's contract.
     let (port, out) = unsafe { (Device::<D>::from_raw(raw).query_port(), &mut *out) };
     out.max_mtu = bindings::IB_MTU_4096;
@@ -321,26 +360,50 @@ extern "C" fn query_pkey(_: *mut bindings::ib_device, _: u32, index: u16, out: *
     0
 }
 
-extern "C" fn add_gid<D: Driver>(entry: *const bindings::ib_gid_attr, _: *mut *mut c_void) -> c_int {
+extern "C" fn add_gid<D: Driver>(
+    entry: *const bindings::ib_gid_attr,
+    _: *mut *mut c_void,
+) -> c_int {
     from_result(|| {
         let (mut mac, mut vlan) = ([0; 6], u16::MAX);
         // SAFETY: By the core's contract. `mac` has room for an Ethernet address.
         let (device, index, address) = unsafe {
-            to_result(bindings::rdma_read_gid_l2_fields(entry, &mut vlan, mac.as_mut_ptr()))?;
-            (Device::<D>::from_raw((*entry).device), (*entry).index, (*entry).gid.raw)
+            to_result(bindings::rdma_read_gid_l2_fields(
+                entry,
+                &mut vlan,
+                mac.as_mut_ptr(),
+            ))?;
+            (
+                Device::<D>::from_raw((*entry).device),
+                (*entry).index,
+                (*entry).gid.raw,
+            )
         };
-        device.set_gid(index, Some(Gid { address, mac, vlan: (vlan != u16::MAX).then_some(vlan) }))?;
+        device.set_gid(
+            index,
+            Some(Gid {
+                address,
+                mac,
+                vlan: (vlan != u16::MAX).then_some(vlan),
+            }),
+        )?;
         Ok(0)
     })
 }
 
-extern "C" fn del_gid<D: Driver>(entry: *const bindings::ib_gid_attr, _: *mut *mut c_void) -> c_int {
+extern "C" fn del_gid<D: Driver>(
+    entry: *const bindings::ib_gid_attr,
+    _: *mut *mut c_void,
+) -> c_int {
     // SAFETY: By the core's contract.
     let (device, index) = unsafe { (Device::<D>::from_raw((*entry).device), (*entry).index) };
     from_result(|| device.set_gid(index, None).map(|()| 0))
 }
 
-extern "C" fn alloc_counters<D: Driver>(raw: *mut bindings::ib_device, _: u32) -> *mut bindings::rdma_hw_stats {
+extern "C" fn alloc_counters<D: Driver>(
+    raw: *mut bindings::ib_device,
+    _: u32,
+) -> *mut bindings::rdma_hw_stats {
     // SAFETY: By the core's contract. It frees the result on unregistering, before the names go.
     unsafe {
         let counters = &Device::<D>::from_raw(raw).data().counters;
@@ -358,7 +421,10 @@ extern "C" fn read_counters<D: Driver>(
     // values, and the core holds its lock.
     let (device, values) = unsafe {
         let values = (&raw mut (*stats).value).cast::<u64>();
-        (Device::<D>::from_raw(raw), core::slice::from_raw_parts_mut(values, D::COUNTERS.len()))
+        (
+            Device::<D>::from_raw(raw),
+            core::slice::from_raw_parts_mut(values, D::COUNTERS.len()),
+        )
     };
     device.read_counters(values);
     values.len() as c_int

@@ -14,10 +14,10 @@ use crate::{bindings, pd, Device, Driver};
 pub mod access {
     pub use crate::bindings::{
         IB_ACCESS_FLUSH_GLOBAL as FLUSH_GLOBAL, IB_ACCESS_FLUSH_PERSISTENT as FLUSH_PERSISTENT,
-        IB_ACCESS_HUGETLB as HUGETLB, IB_ACCESS_LOCAL_WRITE as LOCAL_WRITE, IB_ACCESS_MW_BIND as BIND,
-        IB_ACCESS_OPTIONAL as OPTIONAL, IB_ACCESS_REMOTE_ATOMIC as REMOTE_ATOMIC,
-        IB_ACCESS_REMOTE_READ as REMOTE_READ, IB_ACCESS_REMOTE_WRITE as REMOTE_WRITE,
-        IB_ZERO_BASED as ZERO_BASED,
+        IB_ACCESS_HUGETLB as HUGETLB, IB_ACCESS_LOCAL_WRITE as LOCAL_WRITE,
+        IB_ACCESS_MW_BIND as BIND, IB_ACCESS_OPTIONAL as OPTIONAL,
+        IB_ACCESS_REMOTE_ATOMIC as REMOTE_ATOMIC, IB_ACCESS_REMOTE_READ as REMOTE_READ,
+        IB_ACCESS_REMOTE_WRITE as REMOTE_WRITE, IB_ZERO_BASED as ZERO_BASED,
     };
 }
 
@@ -45,7 +45,12 @@ pub struct Change<'a, D: Driver> {
 /// A memory region.
 pub trait Mr<D: Driver>: Send + Sync + Sized {
     /// Registers a process's memory.
-    fn register(device: &Device<D>, pd: &D::Pd, range: Range, access: u32) -> impl PinInit<Self, Error>;
+    fn register(
+        device: &Device<D>,
+        pd: &D::Pd,
+        range: Range,
+        access: u32,
+    ) -> impl PinInit<Self, Error>;
 
     /// Allocates a region for fast registration of up to `pages` pages.
     fn allocate(device: &Device<D>, pd: &D::Pd, pages: u32) -> impl PinInit<Self, Error>;
@@ -75,7 +80,8 @@ pub enum WindowType {
 /// A memory window.
 pub trait Mw<D: Driver>: Send + Sync + Sized {
     /// Allocates one.
-    fn create(device: &Device<D>, pd: &D::Pd, window_type: WindowType) -> impl PinInit<Self, Error>;
+    fn create(device: &Device<D>, pd: &D::Pd, window_type: WindowType)
+        -> impl PinInit<Self, Error>;
 
     /// Its remote key, as created.
     fn key(&self) -> u32;
@@ -154,9 +160,24 @@ extern "C" fn register<D: Driver>(
     }
     // SAFETY: By the core's contract.
     let (device, pd, checked) = unsafe {
-        (Device::from_raw((*pd).device), pd::Whole::<D>::data(pd), to_result(bindings::rust_rdma_no_udata_io(udata)))
+        (
+            Device::from_raw((*pd).device),
+            pd::Whole::<D>::data(pd),
+            to_result(bindings::rust_rdma_no_udata_io(udata)),
+        )
     };
-    export::<D, _>(checked.map(|()| D::Mr::register(device, pd, Range { start, length, iova }, access as u32)))
+    export::<D, _>(checked.map(|()| {
+        D::Mr::register(
+            device,
+            pd,
+            Range {
+                start,
+                length,
+                iova,
+            },
+            access as u32,
+        )
+    }))
 }
 
 extern "C" fn reregister<D: Driver>(
@@ -172,19 +193,34 @@ extern "C" fn reregister<D: Driver>(
     // SAFETY: By the core's contract.
     let (device, region, pd, checked) = unsafe {
         let checked = to_result(bindings::rust_rdma_no_udata_io(udata));
-        (Device::from_raw((*raw).device), Region::<D::Mr>::from_raw(raw), pd::Whole::<D>::data(pd), checked)
+        (
+            Device::from_raw((*raw).device),
+            Region::<D::Mr>::from_raw(raw),
+            pd::Whole::<D>::data(pd),
+            checked,
+        )
     };
     let has = |flag| flags as u32 & flag != 0;
     let change = Change {
-        range: has(bindings::IB_MR_REREG_TRANS).then_some(Range { start, length, iova }),
+        range: has(bindings::IB_MR_REREG_TRANS).then_some(Range {
+            start,
+            length,
+            iova,
+        }),
         access: has(bindings::IB_MR_REREG_ACCESS).then_some(access as u32),
         pd: has(bindings::IB_MR_REREG_PD).then_some(pd),
     };
     // Null tells the core that the region was changed in place.
-    checked.and_then(|()| region.data.reregister(device, change)).map_or_else(Error::to_ptr, |()| core::ptr::null_mut())
+    checked
+        .and_then(|()| region.data.reregister(device, change))
+        .map_or_else(Error::to_ptr, |()| core::ptr::null_mut())
 }
 
-extern "C" fn allocate<D: Driver>(pd: *mut bindings::ib_pd, kind: bindings::ib_mr_type, pages: u32) -> *mut bindings::ib_mr {
+extern "C" fn allocate<D: Driver>(
+    pd: *mut bindings::ib_pd,
+    kind: bindings::ib_mr_type,
+    pages: u32,
+) -> *mut bindings::ib_mr {
     if kind != bindings::IB_MR_TYPE_MEM_REG {
         return EOPNOTSUPP.to_ptr();
     }
@@ -213,7 +249,10 @@ extern "C" fn set_page<D: Driver>(raw: *mut bindings::ib_mr, address: u64) -> c_
     from_result(|| region.data.set_page(index, address).map(|()| 0))
 }
 
-extern "C" fn deregister<D: Driver>(raw: *mut bindings::ib_mr, _: *mut bindings::ib_udata) -> c_int {
+extern "C" fn deregister<D: Driver>(
+    raw: *mut bindings::ib_mr,
+    _: *mut bindings::ib_udata,
+) -> c_int {
     // SAFETY: By the core's contract. `export` made the box, and on success the core forgets it.
     from_result(|| unsafe {
         Region::<D::Mr>::from_raw(raw).data.deregister()?;
@@ -222,12 +261,22 @@ extern "C" fn deregister<D: Driver>(raw: *mut bindings::ib_mr, _: *mut bindings:
     })
 }
 
-extern "C" fn create_window<D: Driver>(raw: *mut bindings::ib_mw, udata: *mut bindings::ib_udata) -> c_int {
+extern "C" fn create_window<D: Driver>(
+    raw: *mut bindings::ib_mw,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
     // SAFETY: By the core's contract.
     from_result(|| unsafe {
         User::<D>::without_data(udata)?;
-        let window_type = if (*raw).type_ == bindings::IB_MW_TYPE_1 { WindowType::One } else { WindowType::Two };
-        let (device, pd) = (Device::from_raw((*raw).device), pd::Whole::<D>::data((*raw).pd));
+        let window_type = if (*raw).type_ == bindings::IB_MW_TYPE_1 {
+            WindowType::One
+        } else {
+            WindowType::Two
+        };
+        let (device, pd) = (
+            Device::from_raw((*raw).device),
+            pd::Whole::<D>::data((*raw).pd),
+        );
         Window::<D>::init(raw, D::Mw::create(device, pd, window_type))?;
         (*raw).rkey = Window::<D>::data(raw).key();
         Ok(0)

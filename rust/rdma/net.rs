@@ -105,12 +105,20 @@ impl<D: Driver> Device<D> {
     /// The MAC address.
     pub fn address(&self) -> [u8; 6] {
         // SAFETY: An Ethernet interface has an address of this length.
-        unsafe { bindings::rust_rdma_netdev_mac(self.as_raw()).cast::<[u8; 6]>().read_volatile() }
+        unsafe {
+            bindings::rust_rdma_netdev_mac(self.as_raw())
+                .cast::<[u8; 6]>()
+                .read_volatile()
+        }
     }
 
     /// Reports whether the link is up.
     pub fn set_carrier(&self, up: bool) {
-        let set = if up { bindings::netif_carrier_on } else { bindings::netif_carrier_off };
+        let set = if up {
+            bindings::netif_carrier_on
+        } else {
+            bindings::netif_carrier_off
+        };
         // SAFETY: The interface is valid.
         unsafe { set(self.as_raw()) }
     }
@@ -221,7 +229,13 @@ impl<D: Driver> Registration<D> {
         if raw.is_null() {
             return Err(ENOMEM);
         }
-        let mut interface = Allocated { raw, has_data: false, is_registered: false, _tables: tables, _data: PhantomData };
+        let mut interface = Allocated {
+            raw,
+            has_data: false,
+            is_registered: false,
+            _tables: tables,
+            _data: PhantomData,
+        };
         // SAFETY: Nothing else has the interface until it is registered. Its private area has the
         // right size, and it and the tables last as long as `interface`.
         unsafe {
@@ -282,7 +296,10 @@ extern "C" fn stop<D: Driver>(raw: *mut bindings::net_device) -> c_int {
     0
 }
 
-extern "C" fn transmit<D: Driver>(skb: *mut bindings::sk_buff, raw: *mut bindings::net_device) -> bindings::netdev_tx_t {
+extern "C" fn transmit<D: Driver>(
+    skb: *mut bindings::sk_buff,
+    raw: *mut bindings::net_device,
+) -> bindings::netdev_tx_t {
     // SAFETY: By the core's contract. Returning `NETDEV_TX_OK` makes the packet ours.
     unsafe { D::transmit(Device::from_raw(raw), Packet::from_raw(skb)) };
     bindings::NETDEV_TX_OK
@@ -291,7 +308,11 @@ extern "C" fn transmit<D: Driver>(skb: *mut bindings::sk_buff, raw: *mut binding
 extern "C" fn poll<D: Driver>(napi: *mut bindings::napi_struct, budget: c_int) -> c_int {
     // SAFETY: By the core's contract.
     let device = unsafe { Device::<D>::from_raw(bindings::rust_rdma_napi_netdev(napi)) };
-    let mut round = Poll { napi, budget, _round: PhantomData };
+    let mut round = Poll {
+        napi,
+        budget,
+        _round: PhantomData,
+    };
     if !D::poll(device, &mut round) || round.is_spent() {
         return budget;
     }
@@ -317,7 +338,10 @@ extern "C" fn change_mtu<D: Driver>(raw: *mut bindings::net_device, mtu: c_int) 
     })
 }
 
-extern "C" fn change_address<D: Driver>(raw: *mut bindings::net_device, address: *mut c_void) -> c_int {
+extern "C" fn change_address<D: Driver>(
+    raw: *mut bindings::net_device,
+    address: *mut c_void,
+) -> c_int {
     // SAFETY: By the core's contract. `eth_mac_addr` refuses an interface that is up.
     from_result(|| unsafe {
         let device = Device::<D>::from_raw(raw);
@@ -330,7 +354,9 @@ extern "C" fn change_address<D: Driver>(raw: *mut bindings::net_device, address:
 
 extern "C" fn set_receive_mode<D: Driver>(raw: *mut bindings::net_device) {
     // SAFETY: By the core's contract.
-    unsafe { Device::<D>::from_raw(raw).set_promiscuous(bindings::rust_rdma_netdev_promiscuous(raw)) }
+    unsafe {
+        Device::<D>::from_raw(raw).set_promiscuous(bindings::rust_rdma_netdev_promiscuous(raw))
+    }
 }
 
 extern "C" fn statistics<D: Driver>(raw: *mut bindings::net_device, out: *mut Statistics) {

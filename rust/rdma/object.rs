@@ -23,7 +23,9 @@ impl<R, T> Object<R, T> {
     };
 
     fn slot(raw: *const R) -> *mut T {
-        raw.wrapping_byte_add(core::mem::offset_of!(Self, data)).cast::<T>().cast_mut()
+        raw.wrapping_byte_add(core::mem::offset_of!(Self, data))
+            .cast::<T>()
+            .cast_mut()
     }
 
     /// # Safety

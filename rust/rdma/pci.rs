@@ -25,7 +25,10 @@ pub fn clear_master(device: &pci::Device) {
 
 /// A BAR, for mapping into processes.
 pub fn window(device: &pci::Device, bar: u32) -> Result<IoWindow> {
-    Ok(IoWindow { start: device.resource_start(bar)?, size: device.resource_len(bar)? })
+    Ok(IoWindow {
+        start: device.resource_start(bar)?,
+        size: device.resource_len(bar)?,
+    })
 }
 
 /// Borrows the bound device, which the `Devres` around it makes true for as long as it exists.
@@ -51,18 +54,30 @@ impl<H: irq::Handler + Send + 'static> Interrupts<H> {
     ) -> Result<Self> {
         // SAFETY: `Vectors` is dropped before this returns or else by `Devres`, before unbinding.
         let bound: &'static pci::Device<Bound> = unsafe { &*core::ptr::from_ref(device) };
-        let allocation = bound.alloc_irq_vectors(1, most, IrqTypes::default().with(IrqType::MsiX))?;
-        let mut vectors = Vectors { handlers: KVec::new(), allocation: KBox::pin(allocation, GFP_KERNEL)? };
+        let allocation =
+            bound.alloc_irq_vectors(1, most, IrqTypes::default().with(IrqType::MsiX))?;
+        let mut vectors = Vectors {
+            handlers: KVec::new(),
+            allocation: KBox::pin(allocation, GFP_KERNEL)?,
+        };
         // SAFETY: The allocation is pinned, and outlives the handlers.
-        let allocation: &'static IrqVectorRegistration<'static> = unsafe { &*core::ptr::from_ref(&*vectors.allocation) };
+        let allocation: &'static IrqVectorRegistration<'static> =
+            unsafe { &*core::ptr::from_ref(&*vectors.allocation) };
         let count = u16::try_from(allocation.len())?;
         for index in 0..count {
             let request = allocation.index(index.into())?.into();
             // SAFETY: The registration is never forgotten: `Devres` drops it even if we are.
-            let handler = unsafe { irq::Registration::new(request, irq::Flags::TRIGGER_NONE, name, create(index)) };
-            vectors.handlers.push(KBox::pin_init(handler, GFP_KERNEL)?, GFP_KERNEL)?;
+            let handler = unsafe {
+                irq::Registration::new(request, irq::Flags::TRIGGER_NONE, name, create(index))
+            };
+            vectors
+                .handlers
+                .push(KBox::pin_init(handler, GFP_KERNEL)?, GFP_KERNEL)?;
         }
-        Ok(Self { _vectors: Devres::new(device.as_ref(), vectors)?, count })
+        Ok(Self {
+            _vectors: Devres::new(device.as_ref(), vectors)?,
+            count,
+        })
     }
 
     /// How many vectors there are.

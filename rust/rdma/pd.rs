@@ -23,7 +23,10 @@ pub(crate) fn fill<D: Driver>(ops: &mut bindings::ib_device_ops) {
     ops.dealloc_pd = Some(Whole::<D>::destroy);
 }
 
-extern "C" fn create<D: Driver>(raw: *mut bindings::ib_pd, udata: *mut bindings::ib_udata) -> c_int {
+extern "C" fn create<D: Driver>(
+    raw: *mut bindings::ib_pd,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
     // SAFETY: By the core's contract.
     from_result(|| unsafe {
         let init = D::Pd::create(Device::from_raw((*raw).device), User::without_data(udata)?);

@@ -63,7 +63,11 @@ pub struct QpStatus {
 /// A queue pair.
 pub trait Qp<D: Driver>: Send + Sync + Sized {
     /// Creates one.
-    fn create(device: &Device<D>, setup: QpSetup<'_, D>, user: Option<User<'_, D>>) -> impl PinInit<Self, Error>;
+    fn create(
+        device: &Device<D>,
+        setup: QpSetup<'_, D>,
+        user: Option<User<'_, D>>,
+    ) -> impl PinInit<Self, Error>;
 
     /// Its number.
     fn number(&self) -> u32;
@@ -116,7 +120,11 @@ impl QpHandle {
     pub fn report(&self, event: QpEvent) {
         // SAFETY: The QP is valid, and its handler is set before it is created.
         self.with(|qp| unsafe {
-            let mut event = bindings::ib_event { device: (*qp).device, event: event as u32, ..Default::default() };
+            let mut event = bindings::ib_event {
+                device: (*qp).device,
+                event: event as u32,
+                ..Default::default()
+            };
             event.element.qp = qp;
             if let Some(handler) = (*qp).event_handler {
                 handler(&mut event, (*qp).qp_context);
@@ -166,11 +174,18 @@ extern "C" fn create<D: Driver>(
                 signal_all: wanted.sq_sig_type == bindings::IB_SIGNAL_ALL_WR,
                 handle,
             };
-            D::Qp::create(Device::from_raw((*raw).device), setup, User::from_raw(udata))
+            D::Qp::create(
+                Device::from_raw((*raw).device),
+                setup,
+                User::from_raw(udata),
+            )
         })?;
         let qp = &Whole::<D>::data(raw).data;
         (*raw).qp_num = qp.number();
-        wanted.cap = Capacity { max_rdma_ctxs: wanted.cap.max_rdma_ctxs, ..qp.capacity() };
+        wanted.cap = Capacity {
+            max_rdma_ctxs: wanted.cap.max_rdma_ctxs,
+            ..qp.capacity()
+        };
         Ok(0)
     })
 }
@@ -184,7 +199,10 @@ extern "C" fn modify<D: Driver>(
     // SAFETY: By the core's contract.
     from_result(|| unsafe {
         User::<D>::without_data(udata)?;
-        Whole::<D>::data(raw).data.modify(&QpAttributes::from_raw(attributes, mask as u32)?).map(|()| 0)
+        Whole::<D>::data(raw)
+            .data
+            .modify(&QpAttributes::from_raw(attributes, mask as u32)?)
+            .map(|()| 0)
     })
 }
 
@@ -197,15 +215,27 @@ extern "C" fn query<D: Driver>(
     // SAFETY: By the core's contract.
     from_result(|| unsafe {
         let qp = &Whole::<D>::data(raw).data;
-        let QpStatus { attributes, draining, signal_all } = qp.query()?;
-        out.write(bindings::ib_qp_attr { cap: qp.capacity(), sq_draining: draining.into(), ..attributes.to_raw() });
+        let QpStatus {
+            attributes,
+            draining,
+            signal_all,
+        } = qp.query()?;
+        out.write(bindings::ib_qp_attr {
+            cap: qp.capacity(),
+            sq_draining: draining.into(),
+            ..attributes.to_raw()
+        });
         setup.write(bindings::ib_qp_init_attr {
             qp_context: (*raw).qp_context,
             send_cq: (*raw).send_cq,
             recv_cq: (*raw).recv_cq,
             srq: (*raw).srq,
             cap: qp.capacity(),
-            sq_sig_type: if signal_all { bindings::IB_SIGNAL_ALL_WR } else { bindings::IB_SIGNAL_REQ_WR },
+            sq_sig_type: if signal_all {
+                bindings::IB_SIGNAL_ALL_WR
+            } else {
+                bindings::IB_SIGNAL_REQ_WR
+            },
             qp_type: (*raw).qp_type,
             port_num: (*raw).port,
             ..Default::default()
@@ -214,12 +244,20 @@ extern "C" fn query<D: Driver>(
     })
 }
 
-extern "C" fn attach<D: Driver>(raw: *mut bindings::ib_qp, group: *mut bindings::ib_gid, _: u16) -> c_int {
+extern "C" fn attach<D: Driver>(
+    raw: *mut bindings::ib_qp,
+    group: *mut bindings::ib_gid,
+    _: u16,
+) -> c_int {
     // SAFETY: By the core's contract.
     from_result(|| unsafe { Whole::<D>::data(raw).data.attach((*group).raw).map(|()| 0) })
 }
 
-extern "C" fn detach<D: Driver>(raw: *mut bindings::ib_qp, group: *mut bindings::ib_gid, _: u16) -> c_int {
+extern "C" fn detach<D: Driver>(
+    raw: *mut bindings::ib_qp,
+    group: *mut bindings::ib_gid,
+    _: u16,
+) -> c_int {
     // SAFETY: By the core's contract.
     from_result(|| unsafe { Whole::<D>::data(raw).data.detach((*group).raw).map(|()| 0) })
 }
@@ -232,7 +270,9 @@ extern "C" fn post_send<D: Driver>(
     // SAFETY: By the core's contract. A datagram QP's requests are `ib_ud_wr`s.
     unsafe {
         let is_datagram = matches!((*raw).qp_type, bindings::IB_QPT_GSI | bindings::IB_QPT_UD);
-        work::post_sends(first, failed, is_datagram, |requests| Whole::<D>::data(raw).data.post_send(requests))
+        work::post_sends(first, failed, is_datagram, |requests| {
+            Whole::<D>::data(raw).data.post_send(requests)
+        })
     }
 }
 
@@ -242,5 +282,9 @@ extern "C" fn post_receive<D: Driver>(
     failed: *mut *const bindings::ib_recv_wr,
 ) -> c_int {
     // SAFETY: By the core's contract.
-    unsafe { work::post_receives(first, failed, |requests| Whole::<D>::data(raw).data.post_receive(requests)) }
+    unsafe {
+        work::post_receives(first, failed, |requests| {
+            Whole::<D>::data(raw).data.post_receive(requests)
+        })
+    }
 }

@@ -16,9 +16,25 @@
 //! As with any DMA, a driver is trusted with the bus addresses that it gives its device, and to
 //! complete only what was posted.
 
-#[allow(clippy::all, clippy::undocumented_unsafe_blocks, clippy::ptr_as_ptr, clippy::ref_as_ptr)]
-#[allow(clippy::cast_lossless, dead_code, missing_docs, unreachable_pub, unsafe_op_in_unsafe_fn)]
-#[allow(non_camel_case_types, non_snake_case, non_upper_case_globals, improper_ctypes)]
+#[allow(
+    clippy::all,
+    clippy::undocumented_unsafe_blocks,
+    clippy::ptr_as_ptr,
+    clippy::ref_as_ptr
+)]
+#[allow(
+    clippy::cast_lossless,
+    dead_code,
+    missing_docs,
+    unreachable_pub,
+    unsafe_op_in_unsafe_fn
+)]
+#[allow(
+    non_camel_case_types,
+    non_snake_case,
+    non_upper_case_globals,
+    improper_ctypes
+)]
 mod bindings {
     use kernel::ffi;
 

@@ -60,7 +60,11 @@ impl SrqHandle {
     pub fn report(&self, event: SrqEvent) {
         // SAFETY: The SRQ is valid, and its handler is set before it is created.
         self.with(|srq| unsafe {
-            let mut event = bindings::ib_event { device: (*srq).device, event: event as u32, ..Default::default() };
+            let mut event = bindings::ib_event {
+                device: (*srq).device,
+                event: event as u32,
+                ..Default::default()
+            };
             event.element.srq = srq;
             if let Some(handler) = (*srq).event_handler {
                 handler(&mut event, (*srq).srq_context);
@@ -90,8 +94,12 @@ extern "C" fn create<D: Driver>(
         if (*setup).srq_type != bindings::IB_SRQT_BASIC {
             return Err(EOPNOTSUPP);
         }
-        let (device, pd) = (Device::from_raw((*raw).device), pd::Whole::<D>::data((*raw).pd));
-        let create = |handle| D::Srq::create(device, pd, (*setup).attr, handle, User::from_raw(udata));
+        let (device, pd) = (
+            Device::from_raw((*raw).device),
+            pd::Whole::<D>::data((*raw).pd),
+        );
+        let create =
+            |handle| D::Srq::create(device, pd, (*setup).attr, handle, User::from_raw(udata));
         Whole::<D>::init_notified(raw, create).map(|()| 0)
     })
 }
@@ -106,8 +114,14 @@ extern "C" fn modify<D: Driver>(
         return EOPNOTSUPP.to_errno();
     }
     // SAFETY: By the core's contract.
-    let (device, srq, attributes, user) =
-        unsafe { (Device::from_raw((*raw).device), Whole::<D>::data(raw), *attributes, User::from_raw(udata)) };
+    let (device, srq, attributes, user) = unsafe {
+        (
+            Device::from_raw((*raw).device),
+            Whole::<D>::data(raw),
+            *attributes,
+            User::from_raw(udata),
+        )
+    };
     let change = SrqChange {
         capacity: (mask & bindings::IB_SRQ_MAX_WR != 0).then_some(attributes.max_wr),
         limit: (mask & bindings::IB_SRQ_LIMIT != 0).then_some(attributes.srq_limit),
@@ -129,5 +143,9 @@ extern "C" fn post<D: Driver>(
     failed: *mut *const bindings::ib_recv_wr,
 ) -> c_int {
     // SAFETY: By the core's contract.
-    unsafe { work::post_receives(first, failed, |requests| Whole::<D>::data(raw).data.post(requests)) }
+    unsafe {
+        work::post_receives(first, failed, |requests| {
+            Whole::<D>::data(raw).data.post(requests)
+        })
+    }
 }

@@ -28,17 +28,35 @@ unsafe impl Sync for Umem {}
 
 impl Umem {
     /// Pins `length` bytes at `address` of the current process.
-    pub fn pin<D: Driver>(device: &Device<D>, address: u64, length: u64, writable: bool) -> Result<Self> {
-        let access = if writable { bindings::IB_ACCESS_LOCAL_WRITE as c_int } else { 0 };
+    pub fn pin<D: Driver>(
+        device: &Device<D>,
+        address: u64,
+        length: u64,
+        writable: bool,
+    ) -> Result<Self> {
+        let access = if writable {
+            bindings::IB_ACCESS_LOCAL_WRITE as c_int
+        } else {
+            0
+        };
         if length == 0 {
             return Err(EINVAL);
         }
         let device = device.as_raw();
         // SAFETY: The device is valid, and the core checks the range.
         unsafe {
-            let raw = from_err_ptr(bindings::rust_rdma_umem_get(device, address, length.try_into()?, access))?;
-            let device = kernel::device::Device::get_device(bindings::rust_rdma_device_of(device).cast());
-            Ok(Self { raw, _device: device })
+            let raw = from_err_ptr(bindings::rust_rdma_umem_get(
+                device,
+                address,
+                length.try_into()?,
+                access,
+            ))?;
+            let device =
+                kernel::device::Device::get_device(bindings::rust_rdma_device_of(device).cast());
+            Ok(Self {
+                raw,
+                _device: device,
+            })
         }
     }
 
@@ -54,7 +72,13 @@ impl Umem {
             }
             let mut iter = bindings::ib_block_iter::default();
             let remaining = bindings::rust_rdma_umem_blocks(self.raw, &mut iter, size);
-            Ok(Pages { size, offset: address & (size - 1), remaining, iter, _umem: PhantomData })
+            Ok(Pages {
+                size,
+                offset: address & (size - 1),
+                remaining,
+                iter,
+                _umem: PhantomData,
+            })
         }
     }
 }
@@ -84,7 +108,8 @@ impl Iterator for Pages<'_> {
         self.remaining = self.remaining.checked_sub(1)?;
         let mut address = 0;
         // SAFETY: The iterator was started on a scatterlist that is still borrowed.
-        unsafe { bindings::rust_rdma_umem_next_block(&mut self.iter, &mut address) }.then_some(address)
+        unsafe { bindings::rust_rdma_umem_next_block(&mut self.iter, &mut address) }
+            .then_some(address)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -40,14 +40,37 @@ pub struct FastRegistration<'a, D: Driver> {
 /// What a send request does. Immediate data is in wire order.
 #[allow(missing_docs)]
 pub enum Operation<'a, D: Driver> {
-    Send { immediate: Option<u32> },
-    SendInvalidate { key: u32 },
-    Datagram { ah: &'a D::Ah, qp: u32, qkey: u32, immediate: Option<u32> },
-    Write { to: Remote, immediate: Option<u32> },
-    Read { from: Remote },
-    CompareSwap { at: Remote, compare: u64, swap: u64 },
-    FetchAdd { at: Remote, add: u64 },
-    Invalidate { key: u32 },
+    Send {
+        immediate: Option<u32>,
+    },
+    SendInvalidate {
+        key: u32,
+    },
+    Datagram {
+        ah: &'a D::Ah,
+        qp: u32,
+        qkey: u32,
+        immediate: Option<u32>,
+    },
+    Write {
+        to: Remote,
+        immediate: Option<u32>,
+    },
+    Read {
+        from: Remote,
+    },
+    CompareSwap {
+        at: Remote,
+        compare: u64,
+        swap: u64,
+    },
+    FetchAdd {
+        at: Remote,
+        add: u64,
+    },
+    Invalidate {
+        key: u32,
+    },
     Register(FastRegistration<'a, D>),
 }
 
@@ -88,7 +111,11 @@ struct Cursor<'a, R> {
 
 impl<R> Cursor<'_, R> {
     fn new(first: *const R) -> Self {
-        Self { current: first, next: first, _list: PhantomData }
+        Self {
+            current: first,
+            next: first,
+            _list: PhantomData,
+        }
     }
 
     /// # Safety
@@ -124,7 +151,10 @@ impl<'a> Iterator for ReceiveRequests<'a> {
         unsafe {
             let request = self.0.next.as_ref()?;
             (self.0.current, self.0.next) = (self.0.next, request.next);
-            Some(ReceiveRequest { id: request.__bindgen_anon_1.wr_id, sges: sges(request.sg_list, request.num_sge) })
+            Some(ReceiveRequest {
+                id: request.__bindgen_anon_1.wr_id,
+                sges: sges(request.sg_list, request.num_sge),
+            })
         }
     }
 }
@@ -144,11 +174,17 @@ impl<'a, D: Driver> SendRequests<'a, D> {
         // the request is the first member of, and its AH or region is this driver's.
         unsafe {
             let (opcode, word) = ((*raw).opcode, (*raw).ex.imm_data);
-            let has_immediate = matches!(opcode, bindings::IB_WR_SEND_WITH_IMM | bindings::IB_WR_RDMA_WRITE_WITH_IMM);
+            let has_immediate = matches!(
+                opcode,
+                bindings::IB_WR_SEND_WITH_IMM | bindings::IB_WR_RDMA_WRITE_WITH_IMM
+            );
             let immediate = has_immediate.then_some(word);
             let remote = || {
                 let request = &*raw.cast::<bindings::ib_rdma_wr>();
-                Remote { address: request.remote_addr, key: request.rkey }
+                Remote {
+                    address: request.remote_addr,
+                    key: request.rkey,
+                }
             };
             Ok(match opcode {
                 bindings::IB_WR_SEND | bindings::IB_WR_SEND_WITH_IMM if self.is_datagram => {
@@ -157,21 +193,41 @@ impl<'a, D: Driver> SendRequests<'a, D> {
                         return Err(EINVAL);
                     }
                     let ah = ah::Whole::<D>::data(request.ah);
-                    Operation::Datagram { ah, qp: request.remote_qpn, qkey: request.remote_qkey, immediate }
+                    Operation::Datagram {
+                        ah,
+                        qp: request.remote_qpn,
+                        qkey: request.remote_qkey,
+                        immediate,
+                    }
                 }
-                bindings::IB_WR_SEND | bindings::IB_WR_SEND_WITH_IMM => Operation::Send { immediate },
+                bindings::IB_WR_SEND | bindings::IB_WR_SEND_WITH_IMM => {
+                    Operation::Send { immediate }
+                }
                 bindings::IB_WR_SEND_WITH_INV => Operation::SendInvalidate { key: word },
                 bindings::IB_WR_RDMA_WRITE | bindings::IB_WR_RDMA_WRITE_WITH_IMM => {
-                    Operation::Write { to: remote(), immediate }
+                    Operation::Write {
+                        to: remote(),
+                        immediate,
+                    }
                 }
                 bindings::IB_WR_RDMA_READ => Operation::Read { from: remote() },
                 bindings::IB_WR_ATOMIC_CMP_AND_SWP | bindings::IB_WR_ATOMIC_FETCH_AND_ADD => {
                     let request = &*raw.cast::<bindings::ib_atomic_wr>();
-                    let at = Remote { address: request.remote_addr, key: request.rkey };
+                    let at = Remote {
+                        address: request.remote_addr,
+                        key: request.rkey,
+                    };
                     if opcode == bindings::IB_WR_ATOMIC_FETCH_AND_ADD {
-                        Operation::FetchAdd { at, add: request.compare_add }
+                        Operation::FetchAdd {
+                            at,
+                            add: request.compare_add,
+                        }
                     } else {
-                        Operation::CompareSwap { at, compare: request.compare_add, swap: request.swap }
+                        Operation::CompareSwap {
+                            at,
+                            compare: request.compare_add,
+                            swap: request.swap,
+                        }
                     }
                 }
                 bindings::IB_WR_LOCAL_INV => Operation::Invalidate { key: word },
@@ -245,7 +301,11 @@ pub(crate) unsafe fn post_sends<D: Driver>(
     is_datagram: bool,
     post: impl FnOnce(&mut SendRequests<'_, D>) -> Result,
 ) -> c_int {
-    let mut requests = SendRequests { cursor: Cursor::new(first), is_datagram, _driver: PhantomData };
+    let mut requests = SendRequests {
+        cursor: Cursor::new(first),
+        is_datagram,
+        _driver: PhantomData,
+    };
     let result = post(&mut requests);
     // SAFETY: By this function's contract.
     unsafe { requests.cursor.finish(result, failed) }

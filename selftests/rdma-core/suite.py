@@ -66,12 +66,16 @@ def main(wanted: list[str]) -> int:
     importlib.import_module("tests")
 
     may_skip = tuple(read_list("skips.list"))
-    missing = {name for name in read_list("required.list") if not wanted or name.split(".")[0] in wanted}
+    missing = {
+        name for name in read_list("required.list") if not wanted or name.split(".")[0] in wanted
+    }
     results = []
     for module in modules:
         # In a process of its own, since pyverbs can crash as it exits after a skip.
         reader, writer = multiprocessing.Pipe(duplex=False)
-        process = multiprocessing.get_context("fork").Process(target=run_module, args=(module, writer))
+        process = multiprocessing.get_context("fork").Process(
+            target=run_module, args=(module, writer)
+        )
         process.start()
         writer.close()
         try:

@@ -105,7 +105,9 @@ TEST(local, each_cpu_has_a_completion_vector, FROM_RIPTIDE)
 
 TEST(local, timestamps_follow_the_advertised_clock, FROM_RIPTIDE)
 {
-	struct ibv_cq_init_attr_ex setup = { .cqe = 8, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_QP_NUM };
+	struct ibv_cq_init_attr_ex setup = {
+		.cqe = 8, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_QP_NUM
+	};
 	struct ibv_cq_ex *cq = ibv_create_cq_ex(a->context, &setup);
 	struct link *link = make_link(a, a, (struct options){ .cq = ibv_cq_ex_to_cq(cq) });
 	struct ibv_device_attr_ex device;
@@ -121,7 +123,8 @@ TEST(local, timestamps_follow_the_advertised_clock, FROM_RIPTIDE)
 	CHECK(!ibv_start_poll(cq, &(struct ibv_poll_cq_attr){}));
 	first = ibv_wc_read_completion_ts(cq);
 	CHECK(!ibv_next_poll(cq) && cq->wr_id == 1 && ibv_wc_read_qp_num(cq) == link->a.qp->qp_num);
-	inside = (double)(ibv_wc_read_completion_ts(cq) - first) / (double)device.hca_core_clock / 1e3;
+	inside = (double)(ibv_wc_read_completion_ts(cq) - first) / (double)device.hca_core_clock /
+		 1e3;
 	CHECK_EQUAL(ibv_next_poll(cq), ENOENT);
 	ibv_end_poll(cq);
 	/* The guest's idea of its own clock's rate is not exact. */
@@ -131,8 +134,11 @@ TEST(local, timestamps_follow_the_advertised_clock, FROM_RIPTIDE)
 TEST(local, queues_work_in_a_thread_domain, FROM_RIPTIDE)
 {
 	struct ibv_td *td = ibv_alloc_td(a->context, &(struct ibv_td_init_attr){});
-	struct ibv_pd *parent = ibv_alloc_parent_domain(a->context, &(struct ibv_parent_domain_init_attr){ .pd = a->pd, .td = td });
-	struct ibv_cq_init_attr_ex setup = { .cqe = 8, .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD, .parent_domain = parent };
+	struct ibv_pd *parent = ibv_alloc_parent_domain(
+		a->context, &(struct ibv_parent_domain_init_attr){ .pd = a->pd, .td = td });
+	struct ibv_cq_init_attr_ex setup = { .cqe = 8,
+					     .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+					     .parent_domain = parent };
 	struct ibv_cq *cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(a->context, &setup));
 	struct link *link;
 

@@ -77,6 +77,8 @@ enum kind {
 	BOTH_WAYS,
 	/* Run with the Riptide NIC as `a`. */
 	FROM_RIPTIDE,
+	/* Run with neither end open. */
+	WITHOUT_DEVICES,
 };
 
 struct test {
@@ -111,7 +113,8 @@ __attribute__((noreturn, format(printf, 3, 4))) void fail(const char *file, int 
 	do { \
 		long long actual_ = (long long)(actual), expected_ = (long long)(expected); \
 		if (actual_ != expected_) \
-			fail(__FILE__, __LINE__, "%s is %lld, not %lld", #actual, actual_, expected_); \
+			fail(__FILE__, __LINE__, "%s is %lld, not %lld", #actual, actual_, \
+			     expected_); \
 	} while (0)
 
 /* For a verb that returns an object. */
@@ -122,6 +125,7 @@ __attribute__((noreturn, format(printf, 3, 4))) void fail(const char *file, int 
 	} while (0)
 
 /* main.c */
+void open_device(struct host *host, struct ibv_device *device);
 void open_near(struct host *host);
 uint64_t counter(struct host *host, const char *name);
 double now(void);

@@ -18,7 +18,8 @@ TEST(local, the_limits_are_no_lower_than_promised, FROM_RIPTIDE)
 
 	CHECK(!ibv_query_port(a->context, 1, &port) && port.max_msg_sz == 2048 * MIB);
 	CHECK(a->limits.max_qp >= 16384 && a->limits.max_mr >= 65536 && a->limits.max_sge >= 8);
-	CHECK(a->limits.max_qp_wr >= 16384 && a->limits.max_srq_wr >= 16384 && a->limits.max_cqe >= 16384);
+	CHECK(a->limits.max_qp_wr >= 16384 && a->limits.max_srq_wr >= 16384 &&
+	      a->limits.max_cqe >= 16384);
 	CHECK(a->limits.max_qp_rd_atom >= 16 && a->limits.max_qp_init_rd_atom >= 16);
 	CHECK(a->limits.node_guid && a->limits.node_guid != b->limits.node_guid);
 }
@@ -54,7 +55,8 @@ TEST(limits, the_other_tables, FROM_RIPTIDE)
 	make_end(&member, a, (struct options){ .type = IBV_QPT_UD });
 	for (int i = 0; i <= a->limits.max_mcast_grp; i++) {
 		group.global.interface_id = (uint64_t)i;
-		CHECK_EQUAL(ibv_attach_mcast(member.qp, &group, 0), i < a->limits.max_mcast_grp ? 0 : ENOMEM);
+		CHECK_EQUAL(ibv_attach_mcast(member.qp, &group, 0),
+			    i < a->limits.max_mcast_grp ? 0 : ENOMEM);
 	}
 	EXHAUST(a->limits.max_pd - 1, ibv_alloc_pd(a->context));
 	EXHAUST(a->limits.max_cq - 1, ibv_create_cq(a->context, 1, NULL, NULL, 0));
@@ -66,7 +68,8 @@ TEST(limits, the_deepest_queues_fill, FROM_RIPTIDE)
 {
 	unsigned int depth = (unsigned int)a->limits.max_qp_wr;
 	struct ibv_cq *cq = ibv_create_cq(a->context, a->limits.max_cqe, NULL, NULL, 0);
-	struct link *link = make_link(a, a, (struct options){ .depth = depth, .sges = 8, .cq = cq });
+	struct link *link =
+		make_link(a, a, (struct options){ .depth = depth, .sges = 8, .cq = cq });
 	struct ibv_send_wr wr = request(&link->a, IBV_WR_SEND, NULL), *failed_send;
 	struct ibv_recv_wr receive = {}, *failed_receive;
 
@@ -79,7 +82,8 @@ TEST(limits, the_deepest_queues_fill, FROM_RIPTIDE)
 			post(&link->a, &wr);
 		CHECK_EQUAL(ibv_post_send(link->a.qp, &wr, &failed_send), ENOMEM);
 		for (unsigned int id = 0; id < depth; id++)
-			CHECK(await_success(link->a.cq).wr_id == id && await_success(link->b.cq).wr_id == id);
+			CHECK(await_success(link->a.cq).wr_id == id &&
+			      await_success(link->b.cq).wr_id == id);
 	}
 }
 
@@ -92,9 +96,11 @@ static void repeat_memory(struct end *end, size_t period)
 	CHECK(!ftruncate(file, (off_t)period));
 	end->buffer = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (size_t offset = 0; offset < size; offset += period)
-		CHECK(mmap(end->buffer + offset, period, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) != MAP_FAILED);
+		CHECK(mmap(end->buffer + offset, period, PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) != MAP_FAILED);
 	/* Its last page is its own, so that it shows whether the message got there. */
-	CHECK(mmap(end->buffer + 2048 * MIB - 4096, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+	CHECK(mmap(end->buffer + 2048 * MIB - 4096, 4096, PROT_READ | PROT_WRITE,
+		   MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 	end->mr = ibv_reg_mr(end->host->pd, end->buffer, 2048 * MIB + 4096, ALL_RIGHTS);
 	CHECK(end->mr);
 }
@@ -109,13 +115,15 @@ TEST(limits, a_message_of_2_gib, FROM_RIPTIDE)
 	repeat_memory(&link->a, period);
 	repeat_memory(&link->b, period);
 	for (int is_read = 0; is_read < 2; is_read++) {
-		uint8_t *from = (is_read ? link->b : link->a).buffer, *to = (is_read ? link->a : link->b).buffer;
+		uint8_t *from = (is_read ? link->b : link->a).buffer,
+			*to = (is_read ? link->a : link->b).buffer;
 
 		fill(from, period, 1 + is_read);
 		fill(from + length - 4096, 4096, 3 + is_read);
 		post_simple(&link->a, is_read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, length);
 		await_success(link->a.cq);
-		CHECK(holds(to, period, 1 + is_read) && holds(to + length - 4096, 4096, 3 + is_read));
+		CHECK(holds(to, period, 1 + is_read) &&
+		      holds(to + length - 4096, 4096, 3 + is_read));
 	}
 	sge = piece(&link->a, 0, length + 1);
 	wr = request(&link->a, IBV_WR_RDMA_WRITE, &sge);

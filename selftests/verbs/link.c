@@ -93,7 +93,8 @@ void make_ready_to_receive(struct end *end, struct end *peer, struct options opt
 
 void make_ready_to_send(struct end *end, struct options options)
 {
-	int reliable = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+	int reliable =
+		IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 	struct ibv_qp_attr attributes = {
 		.qp_state = IBV_QPS_RTS,
 		.sq_psn = FIRST_PSN,

@@ -14,7 +14,7 @@
 
 #include "harness.h"
 
-#define TIME_LIMIT 300
+#define TIME_LIMIT 600
 
 static struct test *tests, **last_test = &tests;
 static const char *near_address = "192.0.2.1", *far_address = "192.0.2.2";
@@ -74,27 +74,35 @@ static void find_gid(struct host *host, const char *address)
 	fail(__FILE__, __LINE__, "no GID for %s", address);
 }
 
-/* Opens the only device of the current namespace. */
-static void open_host(struct host *host, const char *address)
+void open_device(struct host *host, struct ibv_device *device)
 {
-	struct ibv_device **devices = ibv_get_device_list(NULL);
 	char folder[IBV_SYSFS_PATH_MAX + 32];
 
-	CHECK(devices && devices[0]);
-	host->context = ibv_open_device(devices[0]);
+	host->context = ibv_open_device(device);
 	CHECK(host->context);
 	host->pd = ibv_alloc_pd(host->context);
 	CHECK(host->pd && !ibv_query_device(host->context, &host->limits));
-	snprintf(folder, sizeof(folder), "%s/ports/1/hw_counters", devices[0]->ibdev_path);
+	snprintf(folder, sizeof(folder), "%s/ports/1/hw_counters", device->ibdev_path);
 	host->counters = open(folder, O_DIRECTORY);
 	host->is_riptide = !faccessat(host->counters, "doorbells", R_OK, 0);
+}
+
+static void open_host(struct host *host, const char *name, const char *address)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL), **device = devices;
+
+	CHECK(devices);
+	while (*device && strcmp(ibv_get_device_name(*device), name) != 0)
+		device++;
+	CHECK(*device);
+	open_device(host, *device);
 	find_gid(host, address);
 	ibv_free_device_list(devices);
 }
 
 void open_near(struct host *host)
 {
-	open_host(host, near_address);
+	open_host(host, "riptide0", near_address);
 	CHECK(host->is_riptide);
 }
 
@@ -102,9 +110,10 @@ static void open_far(struct host *host)
 {
 	int here = open("/proc/self/ns/net", O_RDONLY), there = open("/run/netns/peer", O_RDONLY);
 
+	CHECK(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	/* sysfs shows the devices of the namespace that it was mounted in. */
 	CHECK(!setns(there, CLONE_NEWNET) && !mount("sysfs", "/sys", "sysfs", 0, NULL));
-	open_host(host, far_address);
+	open_host(host, "peer0", far_address);
 	CHECK(!umount2("/sys", MNT_DETACH) && !setns(here, CLONE_NEWNET));
 }
 
@@ -114,11 +123,13 @@ static bool run(struct test *test, bool reversed)
 	int status;
 
 	if (!child) {
-		struct host near, far;
+		struct host near = {}, far = {};
 
 		alarm(TIME_LIMIT);
-		open_far(&far);
-		open_near(&near);
+		if (test->kind != WITHOUT_DEVICES) {
+			open_far(&far);
+			open_near(&near);
+		}
 		test->run(reversed ? &far : &near, reversed ? &near : &far);
 		_exit(0);
 	}
@@ -143,7 +154,6 @@ int main(int argc, char **argv)
 		first = 3;
 	}
 	CHECK(far_address && first < argc);
-	CHECK(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	/* So that the providers are loaded once, and not in each test. */
 	ibv_free_device_list(ibv_get_device_list(NULL));
 

@@ -22,7 +22,8 @@ static void forbid_system_calls(void)
 	};
 
 	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ ARRAY_SIZE(filter), filter }));
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		     &(struct sock_fprog){ ARRAY_SIZE(filter), filter }));
 }
 
 static void spin_for(struct ibv_cq *cq, uint64_t id)
@@ -61,7 +62,8 @@ TEST(bypass, the_guard_does_catch_a_system_call, FROM_RIPTIDE)
 		getppid();
 		_exit(0);
 	}
-	CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS);
+	CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+	      WTERMSIG(status) == SIGSYS);
 }
 
 TEST(local, fork_under_traffic, FROM_RIPTIDE)
@@ -120,12 +122,15 @@ TEST(local, a_killed_process_leaves_nothing, FROM_RIPTIDE)
 			open_near(&own);
 			link = make_link(&own, &own, (struct options){ .size = 8 * MIB });
 			/* A bound window makes its region refuse to go first. */
-			bind.bind_info = (struct ibv_mw_bind_info){ link->a.mr, (uintptr_t)link->a.buffer, 8, 0 };
+			bind.bind_info =
+				(struct ibv_mw_bind_info){ link->a.mr, (uintptr_t)link->a.buffer, 8,
+							   0 };
 			CHECK(!ibv_bind_mw(link->a.qp, ibv_alloc_mw(own.pd, IBV_MW_TYPE_1), &bind));
 			start_traffic(link, 8 * MIB);
 			raise(SIGKILL);
 		}
-		CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+		CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+		      WTERMSIG(status) == SIGKILL);
 		list_resources(after, sizeof(after));
 		CHECK(!strcmp(before, after));
 	}

@@ -7,7 +7,18 @@
 
 #define SIZE (32 * KIB)
 
-enum fault { WRONG_TAG, NO_KEY, KERNEL_KEY, PAST_THE_END, BEFORE_THE_START, WRAPPING, OTHER_DOMAIN, NO_RIGHT, DEREGISTERED, FAULTS };
+enum fault {
+	WRONG_TAG,
+	NO_KEY,
+	KERNEL_KEY,
+	PAST_THE_END,
+	BEFORE_THE_START,
+	WRAPPING,
+	OTHER_DOMAIN,
+	NO_RIGHT,
+	DEREGISTERED,
+	FAULTS
+};
 
 /* Spoils a range in the buffer of `end`. `right` is the one that the access needs. */
 static struct ibv_sge spoil(struct end *end, enum fault fault, size_t length, unsigned int right)
@@ -51,7 +62,8 @@ static struct ibv_sge spoil(struct end *end, enum fault fault, size_t length, un
 	return sge;
 }
 
-static void check_remote_fault(struct host *a, struct host *b, enum ibv_wr_opcode opcode, unsigned int right, enum fault fault)
+static void check_remote_fault(struct host *a, struct host *b, enum ibv_wr_opcode opcode,
+			       unsigned int right, enum fault fault)
 {
 	bool is_atomic = opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
 	struct link *link = make_link(a, b, (struct options){});
@@ -84,7 +96,8 @@ TEST(protection, remote_keys, BOTH_WAYS)
 	for (enum fault fault = 0; fault < (b->is_riptide ? FAULTS : 1); fault++) {
 		check_remote_fault(a, b, IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE, fault);
 		check_remote_fault(a, b, IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ, fault);
-		check_remote_fault(a, b, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC, fault);
+		check_remote_fault(a, b, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC,
+				   fault);
 	}
 }
 
@@ -96,7 +109,9 @@ TEST(protection, local_keys, FROM_RIPTIDE)
 		/* Anything registered may be read locally. */
 		for (size_t i = fault == NO_RIGHT; i < ARRAY_SIZE(opcodes); i++) {
 			struct link *link = make_link(a, b, (struct options){ .sges = 2 });
-			struct ibv_sge sges[] = { piece(&link->a, 0, 5000), spoil(&link->a, fault, 10000, IBV_ACCESS_LOCAL_WRITE) };
+			struct ibv_sge sges[] = { piece(&link->a, 0, 5000),
+						  spoil(&link->a, fault, 10000,
+							IBV_ACCESS_LOCAL_WRITE) };
 			struct ibv_send_wr wr = request(&link->a, opcodes[i], sges);
 
 			fill(link->a.buffer, SIZE, 1);
@@ -138,7 +153,8 @@ TEST(protection, a_receive_is_not_overrun, FROM_RIPTIDE)
 
 TEST(protection, a_qp_withholds_rights, BOTH_WAYS)
 {
-	struct link *link = make_link(a, b, (struct options){ .withheld = IBV_ACCESS_REMOTE_WRITE });
+	struct link *link =
+		make_link(a, b, (struct options){ .withheld = IBV_ACCESS_REMOTE_WRITE });
 
 	fill(link->a.buffer, SIZE, 1);
 	post_simple(&link->a, IBV_WR_RDMA_WRITE, 100);
@@ -176,7 +192,8 @@ static uint32_t bind_type_2(struct end *end, struct ibv_mw *window, unsigned int
 
 	wr.bind_mw.mw = window;
 	wr.bind_mw.rkey = ibv_inc_rkey(window->rkey);
-	wr.bind_mw.bind_info = (struct ibv_mw_bind_info){ end->mr, (uintptr_t)end->buffer + 100, 8, IBV_ACCESS_REMOTE_WRITE | flags };
+	wr.bind_mw.bind_info = (struct ibv_mw_bind_info){ end->mr, (uintptr_t)end->buffer + 100, 8,
+							  IBV_ACCESS_REMOTE_WRITE | flags };
 	CHECK_EQUAL(run_request(end, &wr), IBV_WC_SUCCESS);
 	return wr.bind_mw.rkey;
 }
@@ -186,7 +203,9 @@ TEST(protection, a_window_is_narrower_than_its_region, FROM_RIPTIDE)
 	struct link *link = make_link(a, b, (struct options){});
 	struct ibv_mw *window = ibv_alloc_mw(a->pd, IBV_MW_TYPE_1);
 	uint64_t start = (uintptr_t)link->a.buffer + 100;
-	struct ibv_mw_bind bind = { 0, IBV_SEND_SIGNALED, { link->a.mr, start, 8, IBV_ACCESS_REMOTE_WRITE } };
+	struct ibv_mw_bind bind = { 0,
+				    IBV_SEND_SIGNALED,
+				    { link->a.mr, start, 8, IBV_ACCESS_REMOTE_WRITE } };
 
 	CHECK(window && !ibv_bind_mw(link->a.qp, window, &bind));
 	CHECK_EQUAL(await_success(link->a.cq).opcode, IBV_WC_BIND_MW);
@@ -199,8 +218,10 @@ TEST(protection, a_window_is_narrower_than_its_region, FROM_RIPTIDE)
 
 TEST(protection, a_type_2_window_is_for_one_qp_until_invalidated, FROM_RIPTIDE)
 {
-	struct link *link = make_link(a, b, (struct options){}), *other = make_link(a, b, (struct options){});
-	uint32_t key = bind_type_2(&link->a, ibv_alloc_mw(a->pd, IBV_MW_TYPE_2), IBV_ACCESS_ZERO_BASED);
+	struct link *link = make_link(a, b, (struct options){}),
+		    *other = make_link(a, b, (struct options){});
+	uint32_t key =
+		bind_type_2(&link->a, ibv_alloc_mw(a->pd, IBV_MW_TYPE_2), IBV_ACCESS_ZERO_BASED);
 	struct ibv_send_wr wr = request(&link->b, IBV_WR_SEND_WITH_INV, NULL);
 	struct ibv_wc wc;
 
@@ -234,7 +255,8 @@ TEST(protection, reregistering_moves_a_key, FROM_RIPTIDE)
 	CHECK(!ibv_rereg_mr(link->a.mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, other, SIZE, 0));
 	CHECK_EQUAL(write_to(link, link->a.mr->rkey, (uintptr_t)other), IBV_WC_SUCCESS);
 	CHECK(holds(other, 8, 9));
-	CHECK(!ibv_rereg_mr(link->a.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, IBV_ACCESS_REMOTE_READ));
+	CHECK(!ibv_rereg_mr(link->a.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+			    IBV_ACCESS_REMOTE_READ));
 	CHECK_EQUAL(write_to(link, link->a.mr->rkey, (uintptr_t)other + 8), IBV_WC_REM_ACCESS_ERR);
 	CHECK(is_zero(other + 8, 8) && is_zero(link->a.buffer, SIZE));
 }

@@ -12,9 +12,10 @@ TEST(local, oversize_objects_are_refused, FROM_RIPTIDE)
 	struct ibv_cq *cq = ibv_create_cq(a->context, 8, NULL, NULL, 0);
 	uint32_t requests = (uint32_t)a->limits.max_qp_wr, sges = (uint32_t)a->limits.max_sge;
 	const struct ibv_qp_cap capacities[] = {
-		{ .max_send_wr = requests + 1 }, { .max_recv_wr = requests + 1 }, { .max_send_sge = sges + 1 },
-		{ .max_recv_sge = sges + 1 }, { .max_inline_data = 225 }, { .max_send_wr = -1U },
-		{ .max_send_sge = 1U << 28 }, { .max_inline_data = -1U },
+		{ .max_send_wr = requests + 1 }, { .max_recv_wr = requests + 1 },
+		{ .max_send_sge = sges + 1 },	 { .max_recv_sge = sges + 1 },
+		{ .max_inline_data = 225 },	 { .max_send_wr = -1U },
+		{ .max_send_sge = 1U << 28 },	 { .max_inline_data = -1U },
 	};
 	struct ibv_qp_init_attr setup = { .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC };
 
@@ -26,7 +27,9 @@ TEST(local, oversize_objects_are_refused, FROM_RIPTIDE)
 	CHECK(ibv_create_qp(a->pd, &setup));
 	CHECK_REFUSED(ibv_create_cq(a->context, a->limits.max_cqe + 1, NULL, NULL, 0), EINVAL);
 	CHECK_REFUSED(ibv_create_cq(a->context, -1, NULL, NULL, 0), EINVAL);
-	CHECK_REFUSED(ibv_create_srq(a->pd, &(struct ibv_srq_init_attr){ .attr.max_wr = requests + 1 }), EINVAL);
+	CHECK_REFUSED(
+		ibv_create_srq(a->pd, &(struct ibv_srq_init_attr){ .attr.max_wr = requests + 1 }),
+		EINVAL);
 	CHECK_REFUSED(ibv_reg_mr(a->pd, map_memory(4096), a->limits.max_mr_size + 1, 0), EINVAL);
 	CHECK_REFUSED(ibv_reg_mr(a->pd, NULL, 4096, 0), EFAULT);
 }
@@ -34,8 +37,11 @@ TEST(local, oversize_objects_are_refused, FROM_RIPTIDE)
 TEST(local, what_is_unsupported_says_so, FROM_RIPTIDE)
 {
 	struct ibv_cq *cq = ibv_create_cq(a->context, 8, NULL, NULL, 0);
-	struct ibv_qp_init_attr_ex driver = qp_setup(a, cq, (struct options){ .type = IBV_QPT_DRIVER });
-	struct ibv_qp_init_attr_ex ud_read = qp_setup(a, cq, (struct options){ .type = IBV_QPT_UD, .send_ops = IBV_QP_EX_WITH_RDMA_READ });
+	struct ibv_qp_init_attr_ex driver =
+		qp_setup(a, cq, (struct options){ .type = IBV_QPT_DRIVER });
+	struct ibv_qp_init_attr_ex ud_read = qp_setup(
+		a, cq,
+		(struct options){ .type = IBV_QPT_UD, .send_ops = IBV_QP_EX_WITH_RDMA_READ });
 	void *page = map_memory(4096);
 
 	CHECK_REFUSED(ibv_create_qp_ex(a->context, &driver), EOPNOTSUPP);
@@ -67,10 +73,13 @@ TEST(local, a_bad_request_stops_its_list, FROM_RIPTIDE)
 }
 
 /* Sends the kernel a command whose first field is the address of its response. Gives an errno. */
-static int command(int file, uint32_t number, const void *core, size_t core_size, const void *private, size_t size)
+static int command(int file, uint32_t number, const void *core, size_t core_size,
+		   const void *private, size_t size)
 {
 	uint64_t response[16], address = (uintptr_t)response;
-	struct ib_uverbs_cmd_hdr header = { number, (uint16_t)((sizeof(header) + core_size + size) / 4), sizeof(response) / 4 };
+	struct ib_uverbs_cmd_hdr header = { number,
+					    (uint16_t)((sizeof(header) + core_size + size) / 4),
+					    sizeof(response) / 4 };
 	char message[256];
 
 	memcpy(message, &header, sizeof(header));
@@ -84,16 +93,24 @@ TEST(local, the_driver_checks_a_provider_s_version, FROM_RIPTIDE)
 {
 	struct ib_uverbs_get_context core = {};
 	struct riptide_context_request newer = { .abi_version = RIPTIDE_ABI_VERSION + 1 };
-	struct riptide_context_request reserved = { RIPTIDE_ABI_VERSION, 1 }, good = { RIPTIDE_ABI_VERSION, 0 };
+	struct riptide_context_request reserved = { RIPTIDE_ABI_VERSION, 1 },
+				       good = { RIPTIDE_ABI_VERSION, 0 };
 	char name[IBV_SYSFS_NAME_MAX + 32];
 	int file;
 
 	snprintf(name, sizeof(name), "/dev/infiniband/%s", a->context->device->dev_name);
 	file = open(name, O_RDWR);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &newer, sizeof(newer)), EPROTONOSUPPORT);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &reserved, sizeof(reserved)), EOPNOTSUPP);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good, 0), EINVAL);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good, sizeof(good)), 0);
+	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &newer,
+			    sizeof(newer)),
+		    EPROTONOSUPPORT);
+	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &reserved,
+			    sizeof(reserved)),
+		    EOPNOTSUPP);
+	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good, 0),
+		    EINVAL);
+	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good,
+			    sizeof(good)),
+		    0);
 
 	/* A context gets its own page of doorbells, and no other. */
 	CHECK(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED);
@@ -107,31 +124,56 @@ TEST(local, the_driver_checks_a_provider_s_rings, FROM_RIPTIDE)
 	struct ibv_cq *cq = ibv_create_cq(a->context, 8, NULL, NULL, 0);
 	struct ib_uverbs_create_cq cq_core = { .cqe = 8, .comp_channel = -1 };
 	struct ib_uverbs_create_qp qp_core = {
-		.pd_handle = a->pd->handle, .send_cq_handle = cq->handle, .recv_cq_handle = cq->handle,
-		.max_send_wr = 8, .max_recv_wr = 8, .qp_type = IBV_QPT_RC,
+		.pd_handle = a->pd->handle,
+		.send_cq_handle = cq->handle,
+		.recv_cq_handle = cq->handle,
+		.max_send_wr = 8,
+		.max_recv_wr = 8,
+		.qp_type = IBV_QPT_RC,
 	};
 	const struct {
 		struct riptide_user_ring ring;
 		int error;
 	} cases[] = {
-		{ { memory, 8, 32 }, 0 }, { { memory + 64, 8, 32 }, EINVAL }, { { 0, 8, 32 }, EFAULT },
-		{ { memory, 0, 32 }, EINVAL }, { { memory, 4, 32 }, EINVAL }, { { memory, 12, 32 }, EINVAL },
-		{ { memory, 1U << 31, 32 }, EINVAL }, { { memory, 8, 0 }, EINVAL }, { { memory, 8, 48 }, EINVAL },
+		{ { memory, 8, 32 }, 0 },
+		{ { memory + 64, 8, 32 }, EINVAL },
+		{ { 0, 8, 32 }, EFAULT },
+		{ { memory, 0, 32 }, EINVAL },
+		{ { memory, 4, 32 }, EINVAL },
+		{ { memory, 12, 32 }, EINVAL },
+		{ { memory, 1U << 31, 32 }, EINVAL },
+		{ { memory, 8, 0 }, EINVAL },
+		{ { memory, 8, 48 }, EINVAL },
 		{ { memory, 8, 1U << 30 }, EINVAL },
 	};
-	struct { struct riptide_ring_request known; uint64_t unknown; } longer = { { cases[0].ring }, 1 };
+	struct {
+		struct riptide_ring_request known;
+		uint64_t unknown;
+	} longer = { { cases[0].ring }, 1 };
 	int file = a->context->cmd_fd;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct riptide_user_ring ring = cases[i].ring, send = { ring.address, ring.entries, 2 * ring.slot_size };
-		struct riptide_qp_request rings[] = { { { memory, 8, 64 }, ring }, { send, cases[0].ring } };
+		struct riptide_user_ring ring = cases[i].ring,
+					 send = { ring.address, ring.entries, 2 * ring.slot_size };
+		struct riptide_qp_request rings[] = { { { memory, 8, 64 }, ring },
+						      { send, cases[0].ring } };
 
-		CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &ring, sizeof(ring)), cases[i].error);
+		CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core),
+				    &ring, sizeof(ring)),
+			    cases[i].error);
 		for (size_t j = 0; j < ARRAY_SIZE(rings); j++)
-			CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_QP, &qp_core, sizeof(qp_core), &rings[j], sizeof(rings[j])), cases[i].error);
+			CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_QP, &qp_core,
+					    sizeof(qp_core), &rings[j], sizeof(rings[j])),
+				    cases[i].error);
 	}
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer, 8), EINVAL);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer, sizeof(longer)), EOPNOTSUPP);
+	CHECK_EQUAL(
+		command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer, 8),
+		EINVAL);
+	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer,
+			    sizeof(longer)),
+		    EOPNOTSUPP);
 	longer.unknown = 0;
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer, sizeof(longer)), 0);
+	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer,
+			    sizeof(longer)),
+		    0);
 }

@@ -5,7 +5,8 @@
 #include "harness.h"
 
 static const enum ibv_wr_opcode opcodes[] = {
-	IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ,
+	IBV_WR_SEND,	  IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM,
+	IBV_WR_RDMA_READ,
 };
 
 static void transfer_every_way(struct end *from, size_t length)
@@ -60,7 +61,8 @@ TEST(reliable, nothing_needs_no_key, BOTH_WAYS)
 TEST(reliable, gathers_and_scatters, BOTH_WAYS)
 {
 	static const size_t lengths[] = { 1, 0, 4095, 7, 1024, 3000, 2, 100 };
-	struct link *link = make_link(a, b, (struct options){ .sges = 8, .size = 64 * KIB, .mtu = IBV_MTU_1024 });
+	struct link *link = make_link(
+		a, b, (struct options){ .sges = 8, .size = 64 * KIB, .mtu = IBV_MTU_1024 });
 	struct ibv_sge from[8], to[8];
 	struct ibv_recv_wr receive = { .sg_list = to, .num_sge = 8 }, *failed;
 	struct ibv_send_wr wr = request(&link->a, IBV_WR_SEND, from);
@@ -111,13 +113,15 @@ TEST(reliable, inline_data_is_copied_at_once, BOTH_WAYS)
 /* Moves the buffer of `end` to an odd offset just short of a 2 MiB boundary, under another iova. */
 static uint64_t straddle(struct end *end, int flags, size_t length)
 {
-	uint8_t *memory = mmap(NULL, 6 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+	uint8_t *memory = mmap(NULL, 6 * MIB, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
 	uint64_t iova;
 
 	CHECK(memory != MAP_FAILED);
 	end->buffer = memory + 4 * MIB - (uintptr_t)memory % (2 * MIB) - 4099;
 	iova = 0x7700000000 + (uintptr_t)end->buffer % 4096;
-	end->mr = ibv_reg_mr_iova2(end->host->pd, end->buffer, length, iova, ALL_RIGHTS | IBV_ACCESS_RELAXED_ORDERING);
+	end->mr = ibv_reg_mr_iova2(end->host->pd, end->buffer, length, iova,
+				   ALL_RIGHTS | IBV_ACCESS_RELAXED_ORDERING);
 	CHECK(end->mr);
 	return iova;
 }
@@ -131,7 +135,8 @@ TEST(reliable, crosses_pages_under_any_iova, FROM_RIPTIDE)
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
 		struct link *link = make_link(a, b, (struct options){});
 		uint64_t iova = straddle(&link->a, flags[i], length);
-		struct ibv_sge near = { iova, length, link->a.mr->lkey }, far = piece(&link->b, 0, length);
+		struct ibv_sge near = { iova, length, link->a.mr->lkey },
+			       far = piece(&link->b, 0, length);
 		struct ibv_send_wr wr = request(&link->b, IBV_WR_RDMA_WRITE, &far);
 
 		fill(link->b.buffer, length, 1);
@@ -184,7 +189,8 @@ TEST(reliable, messages_arrive_once_and_in_order, BOTH_WAYS)
 
 	for (uint64_t i = 0; i < total + depth; i++) {
 		size_t offset = i % depth * length;
-		struct ibv_sge from = piece(&link->a, offset, length), to = piece(&link->b, offset, length);
+		struct ibv_sge from = piece(&link->a, offset, length),
+			       to = piece(&link->b, offset, length);
 		struct ibv_recv_wr receive = { .wr_id = i, .sg_list = &to, .num_sge = 1 }, *failed;
 		struct ibv_send_wr wr = request(&link->a, IBV_WR_SEND, &from);
 
@@ -221,7 +227,8 @@ TEST(reliable, a_fence_waits_for_the_read, FROM_RIPTIDE)
 
 TEST(reliable, flush_and_atomic_write, BOTH_WAYS)
 {
-	uint64_t operations = IBV_QP_EX_WITH_FLUSH | IBV_QP_EX_WITH_ATOMIC_WRITE, value = 0x1122334455667788;
+	uint64_t operations = IBV_QP_EX_WITH_FLUSH | IBV_QP_EX_WITH_ATOMIC_WRITE,
+		 value = 0x1122334455667788;
 	struct link *link = make_link(a, b, (struct options){ .send_ops = operations });
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(link->a.qp);
 
@@ -232,8 +239,13 @@ TEST(reliable, flush_and_atomic_write, BOTH_WAYS)
 	CHECK_EQUAL(await_success(link->a.cq).opcode, IBV_WC_ATOMIC_WRITE);
 	CHECK_EQUAL(((uint64_t *)link->b.buffer)[1], value);
 
+	/* On a new connection: rxe answers nothing more on one that has had either of these. */
+	link = make_link(a, b, (struct options){ .send_ops = operations });
+	qp = ibv_qp_to_qp_ex(link->a.qp);
+	qp->wr_flags = IBV_SEND_SIGNALED;
 	ibv_wr_start(qp);
-	ibv_wr_flush(qp, link->b.mr->rkey, (uintptr_t)link->b.buffer, 20000, IBV_FLUSH_GLOBAL, IBV_FLUSH_RANGE);
+	ibv_wr_flush(qp, link->b.mr->rkey, (uintptr_t)link->b.buffer, 4000, IBV_FLUSH_GLOBAL,
+		     IBV_FLUSH_RANGE);
 	CHECK(!ibv_wr_complete(qp));
 	CHECK_EQUAL(await_success(link->a.cq).opcode, IBV_WC_FLUSH);
 }

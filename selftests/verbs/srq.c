@@ -83,7 +83,8 @@ TEST(local, an_srq_grows_with_receives_in_it, FROM_RIPTIDE)
 		if (301 - id == 100)
 			CHECK(!is_readable(a->context->async_fd, 50));
 		if (301 - id == 99)
-			CHECK(await_event(a, IBV_EVENT_SRQ_LIMIT_REACHED).element.srq == options.srq);
+			CHECK(await_event(a, IBV_EVENT_SRQ_LIMIT_REACHED).element.srq ==
+			      options.srq);
 	}
 	CHECK(!ibv_query_srq(options.srq, &attributes));
 	CHECK(attributes.max_wr == 300 && attributes.srq_limit == 0);

@@ -89,7 +89,8 @@ TEST(local, a_datagram_qp_survives_a_send_error, FROM_RIPTIDE)
 
 TEST(local, a_query_gives_what_was_set, FROM_RIPTIDE)
 {
-	struct link *link = make_link(a, b, (struct options){ .mtu = IBV_MTU_512, .traffic_class = 8 });
+	struct link *link =
+		make_link(a, b, (struct options){ .mtu = IBV_MTU_512, .traffic_class = 8 });
 	struct ibv_qp_attr before, after;
 	struct ibv_qp_init_attr setup;
 
@@ -98,14 +99,17 @@ TEST(local, a_query_gives_what_was_set, FROM_RIPTIDE)
 	CHECK(!ibv_query_qp(link->a.qp, &after, IBV_QP_SQ_PSN | IBV_QP_AV | IBV_QP_CAP, &setup));
 	CHECK_EQUAL(after.sq_psn, (before.sq_psn + 10) & 0xffffff);
 	CHECK(after.path_mtu == IBV_MTU_512 && after.dest_qp_num == link->b.qp->qp_num);
-	CHECK(after.retry_cnt == 7 && after.max_rd_atomic == 16 && after.qp_access_flags == REMOTE_RIGHTS);
-	CHECK(after.ah_attr.grh.traffic_class == 8 && !memcmp(&after.ah_attr.grh.dgid, &b->gid, 16));
+	CHECK(after.retry_cnt == 7 && after.max_rd_atomic == 16 &&
+	      after.qp_access_flags == REMOTE_RIGHTS);
+	CHECK(after.ah_attr.grh.traffic_class == 8 &&
+	      !memcmp(&after.ah_attr.grh.dgid, &b->gid, 16));
 	CHECK(setup.cap.max_send_wr == 32 && setup.qp_type == IBV_QPT_RC && !setup.sq_sig_all);
 }
 
 TEST(local, a_batch_is_posted_whole_or_not_at_all, FROM_RIPTIDE)
 {
-	struct link *link = make_link(a, b, (struct options){ .send_ops = IBV_QP_EX_WITH_RDMA_WRITE, .depth = 4 });
+	struct link *link = make_link(
+		a, b, (struct options){ .send_ops = IBV_QP_EX_WITH_RDMA_WRITE, .depth = 4 });
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(link->a.qp);
 	/* Too many for the queue, abandoned, and posted. */
 	static const uint64_t counts[] = { 5, 3, 4 };
@@ -115,7 +119,8 @@ TEST(local, a_batch_is_posted_whole_or_not_at_all, FROM_RIPTIDE)
 		ibv_wr_start(qp);
 		for (uint64_t i = 0; i < counts[round]; i++) {
 			qp->wr_id = 10 * round + i;
-			ibv_wr_rdma_write(qp, link->b.mr->rkey, (uintptr_t)link->b.buffer + qp->wr_id);
+			ibv_wr_rdma_write(qp, link->b.mr->rkey,
+					  (uintptr_t)link->b.buffer + qp->wr_id);
 			ibv_wr_set_inline_data(qp, "x", 1);
 		}
 		if (round == 1)

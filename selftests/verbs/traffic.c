@@ -189,14 +189,17 @@ void transfer(struct end *from, enum ibv_wr_opcode opcode, size_t length)
 	post_simple(from, opcode, length);
 
 	wc = await_success(from->cq);
-	CHECK_EQUAL(wc.opcode, is_read ? IBV_WC_RDMA_READ : is_send ? IBV_WC_SEND : IBV_WC_RDMA_WRITE);
+	CHECK_EQUAL(wc.opcode, is_read	 ? IBV_WC_RDMA_READ
+			       : is_send ? IBV_WC_SEND
+					 : IBV_WC_RDMA_WRITE);
 	CHECK_EQUAL(wc.qp_num, from->qp->qp_num);
 	if (is_send || has_immediate) {
 		wc = await_success(to->cq);
 		CHECK_EQUAL(wc.wr_id, seed);
 		CHECK_EQUAL(wc.opcode, is_send ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM);
 		CHECK_EQUAL(wc.byte_len, grh + length);
-		CHECK_EQUAL(wc.wc_flags & IBV_WC_WITH_IMM ? wc.imm_data : 0, has_immediate ? IMMEDIATE : 0);
+		CHECK_EQUAL(wc.wc_flags & IBV_WC_WITH_IMM ? wc.imm_data : 0,
+			    has_immediate ? IMMEDIATE : 0);
 		if (grh)
 			CHECK(wc.wc_flags & IBV_WC_GRH && wc.src_qp == from->qp->qp_num);
 	}

@@ -8,7 +8,8 @@
 TEST(wire, uc_around_the_mtu, BOTH_WAYS)
 {
 	static const size_t lengths[] = { 0, 1, 1023, 1024, 1025, 5000 };
-	struct link *link = make_link(a, b, (struct options){ .type = IBV_QPT_UC, .mtu = IBV_MTU_1024 });
+	struct link *link =
+		make_link(a, b, (struct options){ .type = IBV_QPT_UC, .mtu = IBV_MTU_1024 });
 
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 		transfer(&link->a, IBV_WR_SEND, lengths[i]);
@@ -37,7 +38,8 @@ TEST(wire, uc_writes_reach_a_receiver_in_rtr, FROM_RIPTIDE)
 	post_receive(&receiver, 0, 0);
 	for (size_t offset = 0; offset < 16 * KIB; offset += 8 * KIB) {
 		sge = piece(&sensor, offset, 8 * KIB);
-		wr = request(&sensor, offset ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE, &sge);
+		wr = request(&sensor, offset ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+			     &sge);
 		wr.wr.rdma.remote_addr = offset;
 		CHECK_EQUAL(run_request(&sensor, &wr), IBV_WC_SUCCESS);
 	}
@@ -59,7 +61,8 @@ TEST(wire, ud_up_to_the_mtu, BOTH_WAYS)
 
 TEST(wire, a_datagram_shows_its_ip_header, BOTH_WAYS)
 {
-	struct link *link = make_link(a, b, (struct options){ .type = IBV_QPT_UD, .traffic_class = 0x68 });
+	struct link *link =
+		make_link(a, b, (struct options){ .type = IBV_QPT_UD, .traffic_class = 0x68 });
 	struct iphdr *ip = (struct iphdr *)(link->b.buffer + GRH_SIZE - sizeof(*ip));
 
 	transfer(&link->a, IBV_WR_SEND, 10);

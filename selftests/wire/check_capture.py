@@ -44,16 +44,29 @@ def main(path: str) -> int:
     checked, wrong = wrong_icrcs(path)
     # Each check is of something that must be empty.
     checks: dict[str, object] = {
-        "tshark decodes every RoCEv2 packet": tshark(path, "udp.dstport == 4791 && !infiniband.bth"),
-        "tshark finds nothing malformed": tshark(path, "_ws.malformed || _ws.expert.severity == error"),
+        "tshark decodes every RoCEv2 packet": tshark(
+            path, "udp.dstport == 4791 && !infiniband.bth"
+        ),
+        "tshark finds nothing malformed": tshark(
+            path, "_ws.malformed || _ws.expert.severity == error"
+        ),
         "the capture has every opcode": sorted((RC | UC | UD) - opcodes),
         "the capture has CM, IPv6 and VLAN packets": [
             wanted
-            for wanted in ("infiniband.cm.req && vlan", "infiniband && ipv6", "infiniband && vlan && frame.len > 4096")
+            for wanted in (
+                "infiniband.cm.req && vlan",
+                "infiniband && ipv6",
+                "infiniband && vlan && frame.len > 4096",
+            )
             if not tshark(path, wanted)
         ],
-        "every packet of the VLAN is tagged": tshark(path, f"ip.addr == {VLAN_ADDRESS} && !(vlan.id == 7)"),
-        "connections differ in their UDP source port": len(set(tshark(path, "infiniband", "udp.srcport"))) < 10,
+        "every packet of the VLAN is tagged": tshark(
+            path, f"ip.addr == {VLAN_ADDRESS} && !(vlan.id == 7)"
+        ),
+        "connections differ in their UDP source port": len(
+            set(tshark(path, "infiniband", "udp.srcport"))
+        )
+        < 10,
         f"scapy agrees on all {checked} ICRCs": wrong or checked != len(roce),
     }
     for name, found in checks.items():

@@ -37,7 +37,10 @@ impl Packet {
     pub fn map<D: Driver>(self, device: &Device<D>) -> Result<Outgoing> {
         // SAFETY: By the invariants.
         let length = unsafe { bindings::rust_rdma_skb_length(self.0) };
-        Ok(Outgoing { mapping: Mapping::new(device, &self, length, true)?, _packet: self })
+        Ok(Outgoing {
+            mapping: Mapping::new(device, &self, length, true)?,
+            _packet: self,
+        })
     }
 }
 
@@ -61,13 +64,29 @@ fn raw_device(device: &device::Device) -> *mut bindings::device {
 
 impl Mapping {
     /// The buffer must have room for `length` bytes, and outlive the mapping.
-    fn new<D: Driver>(interface: &Device<D>, packet: &Packet, length: u32, to_device: bool) -> Result<Self> {
+    fn new<D: Driver>(
+        interface: &Device<D>,
+        packet: &Packet,
+        length: u32,
+        to_device: bool,
+    ) -> Result<Self> {
         let (device, mut address): (&device::Device, _) = (interface.parent(), 0);
         // SAFETY: The device is bound, and both callers map what the buffer has.
         to_result(unsafe {
-            bindings::rust_rdma_skb_map(raw_device(device), packet.0, length as usize, to_device, &mut address)
+            bindings::rust_rdma_skb_map(
+                raw_device(device),
+                packet.0,
+                length as usize,
+                to_device,
+                &mut address,
+            )
         })?;
-        Ok(Self { device: device.into(), address, length, to_device })
+        Ok(Self {
+            device: device.into(),
+            address,
+            length,
+            to_device,
+        })
     }
 }
 
@@ -75,7 +94,14 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         let device = raw_device(&self.device);
         // SAFETY: This undoes the one mapping that `new` made.
-        unsafe { bindings::rust_rdma_skb_unmap(device, self.address, self.length as usize, self.to_device) }
+        unsafe {
+            bindings::rust_rdma_skb_unmap(
+                device,
+                self.address,
+                self.length as usize,
+                self.to_device,
+            )
+        }
     }
 }
 
@@ -107,7 +133,10 @@ impl Incoming {
             return Err(ENOMEM);
         }
         let packet = Packet(skb);
-        Ok(Self { mapping: Mapping::new(device, &packet, length, false)?, packet })
+        Ok(Self {
+            mapping: Mapping::new(device, &packet, length, false)?,
+            packet,
+        })
     }
 
     /// Its bus address and length.

@@ -21,17 +21,27 @@ pub(super) fn operations<D: Driver>() -> bindings::ethtool_ops {
 
 /// Copies as much of `text` as leaves `field`, which is zeroed, terminated.
 fn set_text(field: &mut [c_char; 32], text: &CStr) {
-    field.iter_mut().take(31).zip(text.to_bytes()).for_each(|(out, byte)| *out = *byte);
+    field
+        .iter_mut()
+        .take(31)
+        .zip(text.to_bytes())
+        .for_each(|(out, byte)| *out = *byte);
 }
 
-extern "C" fn driver_info<D: Driver>(raw: *mut bindings::net_device, out: *mut bindings::ethtool_drvinfo) {
+extern "C" fn driver_info<D: Driver>(
+    raw: *mut bindings::net_device,
+    out: *mut bindings::ethtool_drvinfo,
+) {
     // SAFETY: By the core's contract.
     let (device, out) = unsafe { (Device::<D>::from_raw(raw), &mut *out) };
     set_text(&mut out.driver, D::NAME);
     set_text(&mut out.bus_info, device.parent().name());
 }
 
-extern "C" fn link_settings<D: Driver>(raw: *mut bindings::net_device, out: *mut bindings::ethtool_link_ksettings) -> c_int {
+extern "C" fn link_settings<D: Driver>(
+    raw: *mut bindings::net_device,
+    out: *mut bindings::ethtool_link_ksettings,
+) -> c_int {
     // SAFETY: By the core's contract.
     let (device, out) = unsafe { (Device::<D>::from_raw(raw), &mut (*out).base) };
     out.speed = device.link_speed();
@@ -41,7 +51,11 @@ extern "C" fn link_settings<D: Driver>(raw: *mut bindings::net_device, out: *mut
 }
 
 extern "C" fn count_strings<D: Driver>(_: *mut bindings::net_device, set: c_int) -> c_int {
-    if set as u32 == bindings::ETH_SS_STATS { D::COUNTERS.len() as c_int } else { EOPNOTSUPP.to_errno() }
+    if set as u32 == bindings::ETH_SS_STATS {
+        D::COUNTERS.len() as c_int
+    } else {
+        EOPNOTSUPP.to_errno()
+    }
 }
 
 extern "C" fn strings<D: Driver>(_: *mut bindings::net_device, set: u32, mut out: *mut u8) {
@@ -51,7 +65,14 @@ extern "C" fn strings<D: Driver>(_: *mut bindings::net_device, set: u32, mut out
     }
 }
 
-extern "C" fn counters<D: Driver>(raw: *mut bindings::net_device, _: *mut bindings::ethtool_stats, out: *mut u64) {
+extern "C" fn counters<D: Driver>(
+    raw: *mut bindings::net_device,
+    _: *mut bindings::ethtool_stats,
+    out: *mut u64,
+) {
     // SAFETY: By the core's contract. It has zeroed as many values as `count_strings` said.
-    unsafe { Device::<D>::from_raw(raw).read_counters(core::slice::from_raw_parts_mut(out, D::COUNTERS.len())) }
+    unsafe {
+        Device::<D>::from_raw(raw)
+            .read_counters(core::slice::from_raw_parts_mut(out, D::COUNTERS.len()))
+    }
 }

@@ -32,10 +32,18 @@ impl QpState {
     /// The state with verbs' number `raw`.
     pub fn from_raw(raw: u32) -> Result<Self> {
         use QpState::*;
-        [Reset, Init, ReadyToReceive, ReadyToSend, SendDrain, SendError, Error]
-            .into_iter()
-            .find(|&state| state as u32 == raw)
-            .ok_or(EINVAL)
+        [
+            Reset,
+            Init,
+            ReadyToReceive,
+            ReadyToSend,
+            SendDrain,
+            SendError,
+            Error,
+        ]
+        .into_iter()
+        .find(|&state| state as u32 == raw)
+        .ok_or(EINVAL)
     }
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-//! One guest: its QEMU, its file server, and the folder through which its init is instructed.
+//! One guest: its QEMU, its file servers, and the folder through which its init is instructed.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -40,7 +40,7 @@ pub struct Guest {
     folder: PathBuf,
     qemu: Service,
     streams: Option<Streams>,
-    _file_server: Service,
+    _file_servers: Vec<Service>,
 }
 
 /// Writes words so that nothing in them is ever taken for syntax.
@@ -54,8 +54,13 @@ fn write_words<S: AsRef<OsStr>>(path: &Path, words: &[S]) -> io::Result<()> {
     )
 }
 
-fn start_file_server(folder: &Path) -> Result<Service> {
-    let socket = folder.join("root.sock");
+/// The build environment is shared twice: by tag, and how long the guest may cache it. Without a
+/// cache that lasts, every start of a program would read and translate its code afresh. The current
+/// folder is taken from the second share, so that edits on the host show.
+pub const SHARES: [(&str, &str); 2] = [("root", "always"), ("live", "auto")];
+
+fn start_file_server(folder: &Path, (tag, cache): (&str, &str)) -> Result<Service> {
+    let socket = folder.join(format!("{tag}.sock"));
     let mut command = Command::new("/usr/libexec/virtiofsd");
     command
         .args([
@@ -72,6 +77,7 @@ fn start_file_server(folder: &Path) -> Result<Service> {
             "--socket-path",
         ])
         .arg(&socket)
+        .args(["--cache", cache])
         // Whatever the guest writes belongs to the user.
         .arg(format!(
             "--translate-uid=squash-guest:0:{}:{}",
@@ -84,7 +90,7 @@ fn start_file_server(folder: &Path) -> Result<Service> {
             u32::MAX
         ))
         .stdin(Stdio::null())
-        .stderr(File::create(folder.join("virtiofsd.log"))?);
+        .stderr(File::create(folder.join(format!("{tag}.log")))?);
     let mut server = Service::start("virtiofsd", &mut command)?;
     server.wait_for(&socket)?;
     Ok(server)
@@ -135,7 +141,10 @@ impl Guest {
         write_words(&folder.join("settings"), &assignments)?;
         write_words(&folder.join("command"), &run.options.command)?;
 
-        let file_server = start_file_server(&folder)?;
+        let file_servers = SHARES
+            .into_iter()
+            .map(|share| start_file_server(&folder, share))
+            .collect::<Result<_>>()?;
         let streams = (io == Io::Streams)
             .then(|| Streams::listen(&folder))
             .transpose()?;
@@ -145,7 +154,7 @@ impl Guest {
             folder,
             qemu,
             streams,
-            _file_server: file_server,
+            _file_servers: file_servers,
         })
     }
 

@@ -6,8 +6,16 @@
 /// kernel say before that is not the command's doing.
 const START: &str = "riptide-vm: booted";
 
-/// The kernel says this of every out-of-tree module.
-const TAINT: &str = "loading out-of-tree module taints kernel";
+/// Warnings that tell of no fault in the kernel.
+const HARMLESS: [&str; 5] = [
+    "loading out-of-tree module taints kernel",
+    "reboot: Power down",
+    // rxe logs each completion with an error, of which its user hears anyway.
+    "non-flush error status",
+    "make_send_cqe: ",
+    // The host was busy with something else.
+    "hrtimer: interrupt took",
+];
 
 /// The lines that count against a run.
 pub fn complaints(console: &str) -> Vec<&str> {
@@ -15,11 +23,9 @@ pub fn complaints(console: &str) -> Vec<&str> {
         .lines()
         .skip_while(|line| !line.contains(START))
         .skip(1);
-    after_boot
-        .filter(|line| {
-            !line.trim().is_empty() && !line.contains(TAINT) && !line.contains("reboot: ")
-        })
-        .collect()
+    let counts =
+        |line: &&str| !line.trim().is_empty() && !HARMLESS.iter().any(|text| line.contains(text));
+    after_boot.filter(counts).collect()
 }
 
 #[cfg(test)]

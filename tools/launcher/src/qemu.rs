@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::guest::{Io, Role};
+use crate::guest::{Io, Role, SHARES};
 use crate::options::Peer;
 use crate::{streams, Run};
 
@@ -58,18 +58,27 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
     // load other code there. `init_on_alloc` makes the guest write first.
     let mut kernel_line = format!(
         "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable init_on_alloc=1 rootfstype=virtiofs root=root rw \
-         ib_core.netns_mode=0 kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
+         kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
     );
+    // Each namespace then sees only its own device. But rxe does not survive the move.
+    if options.peer != Peer::Rxe {
+        kernel_line += " ib_core.netns_mode=0";
+    }
     if options.iommu {
         add("-device", "intel-iommu,caching-mode=on,intremap=off");
         kernel_line += " intel_iommu=on iommu.strict=1";
     }
     add("-append", &kernel_line);
-    add(
-        "-chardev",
-        &format!("socket,id=root,path={folder}/root.sock"),
-    );
-    add("-device", "vhost-user-fs-pci,chardev=root,tag=root");
+    for (tag, _) in SHARES {
+        add(
+            "-chardev",
+            &format!("socket,id={tag},path={folder}/{tag}.sock"),
+        );
+        add(
+            "-device",
+            &format!("vhost-user-fs-pci,chardev={tag},tag={tag}"),
+        );
+    }
 
     // tools/guest/nics finds the two ends by these slots.
     for (is_far, slot, absent) in [(false, "10.0", Role::Far), (true, "11.0", Role::Near)] {

@@ -36,17 +36,31 @@ pub(crate) struct Ethernet {
     is_promiscuous: Atomic<bool>,
 }
 
-pub(crate) fn register(parent: &device::Device<Bound>, nic: &Arc<Nic>) -> Result<net::Registration<Ethernet>> {
+pub(crate) fn register(
+    parent: &device::Device<Bound>,
+    nic: &Arc<Nic>,
+) -> Result<net::Registration<Ethernet>> {
     let (mac, max_mtu) = (nic.registers.permanent_mac(), nic.sizes.max_mtu);
-    net::Registration::new(parent, mac, max_mtu, |napi| Ethernet::new(parent, nic, napi))
+    net::Registration::new(parent, mac, max_mtu, |napi| {
+        Ethernet::new(parent, nic, napi)
+    })
 }
 
 impl Ethernet {
-    fn new<'a>(parent: &'a device::Device<Bound>, nic: &'a Arc<Nic>, napi: NapiHandle) -> impl PinInit<Self, Error> + 'a {
+    fn new<'a>(
+        parent: &'a device::Device<Bound>,
+        nic: &'a Arc<Nic>,
+        napi: NapiHandle,
+    ) -> impl PinInit<Self, Error> + 'a {
         pin_init::pin_init_scope(move || {
             let (qp, cq) = (Id::new(nic, Pool::Qp)?, Id::new(nic, Pool::Cq)?);
             let (rings, backings) = Rings::new(parent, &nic.sizes.rings, &qp, &cq)?;
-            let command = CreateCq { ring: backings.completions.ring, index: cq.index, context: KERNEL_CONTEXT, ..Default::default() };
+            let command = CreateCq {
+                ring: backings.completions.ring,
+                index: cq.index,
+                context: KERNEL_CONTEXT,
+                ..Default::default()
+            };
             let cq = cq.create(Table::Cq, command, Some(Listener::Port(napi)))?;
             let command = CreateQp {
                 send_ring: backings.sends.ring,
@@ -78,7 +92,12 @@ impl Ethernet {
     }
 
     fn move_qp(&self, from: QpState, to: QpState) -> Result {
-        let command = ModifyQp { number: self.qp.name, from: from as u8, to: to as u8, ..Default::default() };
+        let command = ModifyQp {
+            number: self.qp.name,
+            from: from as u8,
+            to: to as u8,
+            ..Default::default()
+        };
         self.nic().run(command).map(drop)
     }
 
@@ -89,7 +108,10 @@ impl Ethernet {
     }
 
     fn start_rings(device: &Device) -> Result {
-        device.nic().registers.write(Register::PortMtu, device.mtu());
+        device
+            .nic()
+            .registers
+            .write(Register::PortMtu, device.mtu());
         device.move_qp(QpState::Reset, QpState::ReadyToSend)?;
         device.rings.lock().start(device.mtu() + HEADER);
         Self::refill(device);
@@ -111,8 +133,12 @@ impl Ethernet {
     /// Posts a buffer for each free receive slot. Tells whether there was memory enough.
     fn refill(device: &Device) -> bool {
         let is_full = loop {
-            let Some(length) = device.rings.lock().wants_buffer() else { break true };
-            let Ok(buffer) = Incoming::new(device, length) else { break false };
+            let Some(length) = device.rings.lock().wants_buffer() else {
+                break true;
+            };
+            let Ok(buffer) = Incoming::new(device, length) else {
+                break false;
+            };
             device.rings.lock().post_buffer(buffer);
         };
         let mut rings = device.rings.lock();
@@ -121,7 +147,13 @@ impl Ethernet {
     }
 
     fn update_carrier(device: &Device) {
-        device.set_carrier(device.nic().registers.status().contains(DeviceStatus::LINK_UP));
+        device.set_carrier(
+            device
+                .nic()
+                .registers
+                .status()
+                .contains(DeviceStatus::LINK_UP),
+        );
     }
 }
 

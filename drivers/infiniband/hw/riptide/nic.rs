@@ -49,10 +49,18 @@ pub(crate) struct Nic {
 
 impl Nic {
     /// Checks and resets the NIC behind `bus`. `window` is the same region, for processes to map.
-    pub(crate) fn new(device: &device::Device<Bound>, bus: KBox<dyn Bus>, window: IoWindow) -> Result<Arc<Self>> {
+    pub(crate) fn new(
+        device: &device::Device<Bound>,
+        bus: KBox<dyn Bus>,
+        window: IoWindow,
+    ) -> Result<Arc<Self>> {
         let registers = Registers::new(device, bus)?;
         let sizes = Sizes::read(&registers);
-        if !sizes.are_usable() || window.page(sizes.doorbell_page(sizes.contexts - 1)).is_none() {
+        if !sizes.are_usable()
+            || window
+                .page(sizes.doorbell_page(sizes.contexts - 1))
+                .is_none()
+        {
             dev_err!(device, "the NIC reports impossible sizes: {:?}\n", sizes);
             return Err(ENODEV);
         }
@@ -93,6 +101,7 @@ impl Nic {
     }
 
     pub(crate) fn arm_event_ring(&self, index: u16, consumed: u16) {
-        self.registers.write_at(Register::EventDoorbell.element(index), consumed.into());
+        self.registers
+            .write_at(Register::EventDoorbell.element(index), consumed.into());
     }
 }

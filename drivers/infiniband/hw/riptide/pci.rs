@@ -24,12 +24,18 @@ struct PciBus {
 
 impl Bus for PciBus {
     fn read(&self, offset: usize) -> u32 {
-        self.bar.try_access().and_then(|bar| bar.try_read32(offset).ok()).unwrap_or(u32::MAX)
+        self.bar
+            .try_access()
+            .and_then(|bar| bar.try_read32(offset).ok())
+            .unwrap_or(u32::MAX)
     }
 
     fn write(&self, offset: usize, value: u32) {
         // `Nic` has checked that the BAR holds every offset that it uses.
-        let _ = self.bar.try_access().map(|bar| bar.try_write32(value, offset));
+        let _ = self
+            .bar
+            .try_access()
+            .map(|bar| bar.try_write32(value, offset));
     }
 
     fn stop_dma(&self) {
@@ -49,7 +55,10 @@ pub(crate) struct PciDriver;
 kernel::pci_device_table!(
     PCI_TABLE,
     <PciDriver as pci::Driver>::IdInfo,
-    [(pci::DeviceId::from_id(rdma::pci::vendor(PCI_VENDOR), PCI_DEVICE as u32), ())]
+    [(
+        pci::DeviceId::from_id(rdma::pci::vendor(PCI_VENDOR), PCI_DEVICE as u32),
+        ()
+    )]
 );
 
 impl pci::Driver for PciDriver {
@@ -73,21 +82,41 @@ impl Card {
         // SAFETY: Nothing has used DMA for this device yet, so nothing does concurrently.
         unsafe { device.dma_set_mask_and_coherent(DmaMask::new::<64>()) }?;
         let bar = device.iomap_region_sized(BAR, c"riptide")?.into_devres()?;
-        let bus = KBox::new(PciBus { device: device.into(), bar }, GFP_KERNEL)?;
+        let bus = KBox::new(
+            PciBus {
+                device: device.into(),
+                bar,
+            },
+            GFP_KERNEL,
+        )?;
         let parent = device.as_ref();
         let nic = Nic::new(parent, bus, rdma::pci::window(device, BAR)?)?;
         if !nic.has(Capabilities::ETHERNET | Capabilities::INTERRUPTS) {
-            dev_err!(parent, "a PCI function must have Ethernet queues and interrupts\n");
+            dev_err!(
+                parent,
+                "a PCI function must have Ethernet queues and interrupts\n"
+            );
             return Err(ENODEV);
         }
         // Only now that reset has made it forget whatever it was doing.
         device.set_master();
 
         let most = nic.sizes.event_rings.min(kernel::cpu::nr_cpu_ids());
-        let interrupts = Interrupts::new(device, c"riptide", most, |index| EventRing::new(parent, &nic, index))?;
+        let interrupts = Interrupts::new(device, c"riptide", most, |index| {
+            EventRing::new(parent, &nic, index)
+        })?;
         (0..interrupts.count()).for_each(|index| nic.arm_event_ring(index, 0));
         let ethernet = ethernet::register(parent, &nic)?;
-        let verbs = verbs::register(parent, &nic, ethernet.interface(parent)?, interrupts.count())?;
-        Ok(Self { _verbs: verbs, _ethernet: ethernet, _interrupts: interrupts })
+        let verbs = verbs::register(
+            parent,
+            &nic,
+            ethernet.interface(parent)?,
+            interrupts.count(),
+        )?;
+        Ok(Self {
+            _verbs: verbs,
+            _ethernet: ethernet,
+            _interrupts: interrupts,
+        })
     }
 }

@@ -17,7 +17,12 @@
 //! nothing else is locked under those last two.
 
 #![deny(unsafe_code)]
-#![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![warn(
+    clippy::indexing_slicing,
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic
+)]
 
 mod ethernet;
 mod memory;

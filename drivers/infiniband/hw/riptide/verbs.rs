@@ -42,10 +42,19 @@ pub(crate) fn register(
     completion_vectors: u16,
 ) -> Result<Registration<Riptide>> {
     let module = kernel::module::this_module::<crate::LocalModule>();
-    let setup = Setup { parent, interface, mac: nic.registers.permanent_mac(), completion_vectors, module };
+    let setup = Setup {
+        parent,
+        interface,
+        mac: nic.registers.permanent_mac(),
+        completion_vectors,
+        module,
+    };
     Registration::new(setup, |handle| {
         nic.listen_for_fatal(handle);
-        Ok(Riptide { nic: nic.clone(), completion_vectors })
+        Ok(Riptide {
+            nic: nic.clone(),
+            completion_vectors,
+        })
     })
 }
 
@@ -70,8 +79,14 @@ impl Riptide {
             | cap::IB_DEVICE_SYS_IMAGE_GUID;
         [
             (Capabilities::NONE, always),
-            (Capabilities::FAST_REGISTRATION, cap::IB_DEVICE_MEM_MGT_EXTENSIONS),
-            (Capabilities::WINDOWS, cap::IB_DEVICE_MEM_WINDOW | cap::IB_DEVICE_MEM_WINDOW_TYPE_2B),
+            (
+                Capabilities::FAST_REGISTRATION,
+                cap::IB_DEVICE_MEM_MGT_EXTENSIONS,
+            ),
+            (
+                Capabilities::WINDOWS,
+                cap::IB_DEVICE_MEM_WINDOW | cap::IB_DEVICE_MEM_WINDOW_TYPE_2B,
+            ),
             (Capabilities::FLUSH, cap::IB_DEVICE_FLUSH_GLOBAL),
             (Capabilities::ATOMIC_WRITE, cap::IB_DEVICE_ATOMIC_WRITE),
             (Capabilities::RESIZE, cap::IB_DEVICE_SRQ_RESIZE),
@@ -140,7 +155,13 @@ impl rdma::Driver for Riptide {
     }
 
     fn query_port(&self) -> PortAttributes {
-        let count = |counter| self.nic.registers.counter(counter).try_into().unwrap_or(u32::MAX);
+        let count = |counter| {
+            self.nic
+                .registers
+                .counter(counter)
+                .try_into()
+                .unwrap_or(u32::MAX)
+        };
         PortAttributes {
             gids: self.nic.sizes.sources as u16,
             max_message: MAX_MESSAGE,

@@ -17,26 +17,50 @@ use crate::network::Network;
 const FAST_KEY: u32 = 0x1234_0200;
 
 fn header(opcode: SendOpcode, key: u32, address: u64) -> SendHeader {
-    SendHeader { key, address, ..SendHeader::new(opcode, SendFlags::NONE) }
+    SendHeader {
+        key,
+        address,
+        ..SendHeader::new(opcode, SendFlags::NONE)
+    }
 }
 
 /// Runs the network, and gives the status of the one completion at `side`.
 fn status(network: &mut Network, side: usize) -> Status {
     network.run();
-    let [(_, completion)] = network.machines[side].poll()[..] else { panic!("not one completion") };
+    let [(_, completion)] = network.machines[side].poll()[..] else {
+        panic!("not one completion")
+    };
     Status::from_raw(completion.status).unwrap()
 }
 
 fn register(network: &mut Network, key: u32) -> Status {
-    let region = Registration { pages: region_pages(), length: 100, access: Access::ALL, ..Default::default() };
-    network.machines[0].post(0, header(SendOpcode::Register, key, 0x5000), Extension::Registration(region), &[]);
+    let region = Registration {
+        pages: region_pages(),
+        length: 100,
+        access: Access::ALL,
+        ..Default::default()
+    };
+    network.machines[0].post(
+        0,
+        header(SendOpcode::Register, key, 0x5000),
+        Extension::Registration(region),
+        &[],
+    );
     status(network, 0)
 }
 
 fn with_fast_region(privileged: bool) -> Network {
-    let mut network = Network::lossless(Setup { privileged, ..Setup::default() });
+    let mut network = Network::lossless(Setup {
+        privileged,
+        ..Setup::default()
+    });
     let kind = KeyKind::FastRegion as u8;
-    network.machines[0].expect_done(WriteKey { key: FAST_KEY, domain: DOMAIN, kind, ..Default::default() });
+    network.machines[0].expect_done(WriteKey {
+        key: FAST_KEY,
+        domain: DOMAIN,
+        kind,
+        ..Default::default()
+    });
     network
 }
 
@@ -44,23 +68,61 @@ fn with_fast_region(privileged: bool) -> Network {
 fn only_a_privileged_qp_has_the_kernel_s_powers() {
     for privileged in [false, true] {
         let unless_privileged = |refusal| if privileged { Status::Success } else { refusal };
-        assert_eq!(register(&mut with_fast_region(privileged), FAST_KEY), unless_privileged(Status::LocalOperation));
+        assert_eq!(
+            register(&mut with_fast_region(privileged), FAST_KEY),
+            unless_privileged(Status::LocalOperation)
+        );
 
-        let mut network = Network::lossless(Setup { privileged, ..Setup::default() });
-        let bus_address = Sge { address: 0, length: 8, key: DMA_KEY };
-        network.machines[0].post(0, header(SendOpcode::Write, KEY, IOVA), Extension::None, &[bus_address]);
-        assert_eq!(status(&mut network, 0), unless_privileged(Status::LocalProtection));
+        let mut network = Network::lossless(Setup {
+            privileged,
+            ..Setup::default()
+        });
+        let bus_address = Sge {
+            address: 0,
+            length: 8,
+            key: DMA_KEY,
+        };
+        network.machines[0].post(
+            0,
+            header(SendOpcode::Write, KEY, IOVA),
+            Extension::None,
+            &[bus_address],
+        );
+        assert_eq!(
+            status(&mut network, 0),
+            unless_privileged(Status::LocalProtection)
+        );
 
-        let mut network = Network::lossless(Setup { service: Service::Ud, privileged, ..Setup::default() });
-        network.machines[0].post(0, header(SendOpcode::Send, 0, QP.into()), Extension::Path(path_to(1)), &[]);
-        assert_eq!(status(&mut network, 0), unless_privileged(Status::LocalOperation));
+        let mut network = Network::lossless(Setup {
+            service: Service::Ud,
+            privileged,
+            ..Setup::default()
+        });
+        network.machines[0].post(
+            0,
+            header(SendOpcode::Send, 0, QP.into()),
+            Extension::Path(path_to(1)),
+            &[],
+        );
+        assert_eq!(
+            status(&mut network, 0),
+            unless_privileged(Status::LocalOperation)
+        );
     }
 }
 
 #[test]
 fn the_dma_key_is_never_a_remote_key() {
-    let mut network = Network::lossless(Setup { privileged: true, ..Setup::default() });
-    network.machines[0].post(0, header(SendOpcode::Read, DMA_KEY, 0), Extension::None, &[sge(0, 8)]);
+    let mut network = Network::lossless(Setup {
+        privileged: true,
+        ..Setup::default()
+    });
+    network.machines[0].post(
+        0,
+        header(SendOpcode::Read, DMA_KEY, 0),
+        Extension::None,
+        &[sge(0, 8)],
+    );
     assert_eq!(status(&mut network, 0), Status::RemoteAccess);
 }
 
@@ -68,30 +130,69 @@ fn the_dma_key_is_never_a_remote_key() {
 fn a_fast_region_is_valid_from_registration_to_invalidation() {
     let mut network = with_fast_region(true);
     let write = |network: &mut Network, key| {
-        network.machines[1].post(0, header(SendOpcode::Write, key, 0x5000), Extension::None, &[sge(0, 100)]);
+        network.machines[1].post(
+            0,
+            header(SendOpcode::Write, key, 0x5000),
+            Extension::None,
+            &[sge(0, 100)],
+        );
         status(network, 1)
     };
     assert_eq!(register(&mut network, FAST_KEY + 1), Status::Success);
     assert_eq!(write(&mut network, FAST_KEY + 1), Status::Success);
-    assert_eq!(network.machines[0].region()[..100], network.machines[1].region()[..100]);
-    network.machines[0].post(0, header(SendOpcode::Invalidate, FAST_KEY + 1, 0), Extension::None, &[]);
+    assert_eq!(
+        network.machines[0].region()[..100],
+        network.machines[1].region()[..100]
+    );
+    network.machines[0].post(
+        0,
+        header(SendOpcode::Invalidate, FAST_KEY + 1, 0),
+        Extension::None,
+        &[],
+    );
     assert_eq!(status(&mut network, 0), Status::Success);
     assert_eq!(register(&mut network, FAST_KEY + 2), Status::Success);
     assert_eq!(write(&mut network, FAST_KEY + 1), Status::RemoteAccess);
 
     let mut network = with_fast_region(true);
-    assert_eq!([(); 2].map(|()| register(&mut network, FAST_KEY)), [Status::Success, Status::BindError]);
+    assert_eq!(
+        [(); 2].map(|()| register(&mut network, FAST_KEY)),
+        [Status::Success, Status::BindError]
+    );
 }
 
 #[test]
 fn a_doorbell_counts_only_from_its_owner_and_within_the_ring() {
     let mut network = Network::lossless(Setup::default());
-    let doorbell = network.machines[0].prepare(0, header(SendOpcode::Write, KEY, IOVA), Extension::None, &[]);
+    let doorbell = network.machines[0].prepare(
+        0,
+        header(SendOpcode::Write, KEY, IOVA),
+        Extension::None,
+        &[],
+    );
     network.machines[0].ring_as(CONTEXT + 1, doorbell);
-    network.machines[0].ring_as(CONTEXT, Doorbell { count: 65, ..doorbell });
-    network.machines[0].ring_as(CONTEXT, Doorbell { index: doorbell.index + (1 << 16), ..doorbell });
+    network.machines[0].ring_as(
+        CONTEXT,
+        Doorbell {
+            count: 65,
+            ..doorbell
+        },
+    );
+    network.machines[0].ring_as(
+        CONTEXT,
+        Doorbell {
+            index: doorbell.index + (1 << 16),
+            ..doorbell
+        },
+    );
     network.run();
-    assert_eq!((network.machines[0].poll().len(), network.machines[0].counter(Counter::BadDoorbells)), (0, 3));
+    assert_eq!(
+        (
+            network.machines[0].poll().len(),
+            network.machines[0].counter(Counter::BadDoorbells)
+        ),
+        (0, 3)
+    );
     network.machines[0].ring_as(CONTEXT, doorbell);
     assert_eq!(status(&mut network, 0), Status::Success);
 }
@@ -110,7 +211,12 @@ fn a_malformed_slot_sends_nothing() {
     for spoil in spoilers {
         let mut network = Network::lossless(Setup::default());
         let machine = &mut network.machines[0];
-        let doorbell = machine.prepare(0, header(SendOpcode::Write, KEY, IOVA), Extension::None, &[sge(0, 8)]);
+        let doorbell = machine.prepare(
+            0,
+            header(SendOpcode::Write, KEY, IOVA),
+            Extension::None,
+            &[sge(0, 8)],
+        );
         let mut slot = machine.bus.0.read(SENDS);
         spoil(&mut slot);
         machine.bus.0.write(SENDS, slot);
@@ -129,9 +235,18 @@ fn deregistering_stops_a_transfer_at_once() {
         (SendOpcode::Read, 0, Status::LocalProtection),
     ] {
         let mut network = Network::lossless(Setup::default());
-        network.machines[0].post(0, header(opcode, KEY, IOVA), Extension::None, &[sge(0, 500_000)]);
+        network.machines[0].post(
+            0,
+            header(opcode, KEY, IOVA),
+            Extension::None,
+            &[sge(0, 500_000)],
+        );
         network.run_for(5000, |_, _| true);
-        network.machines[side].expect_done(Destroy { id: KEY, table: Table::Key as u8, ..Default::default() });
+        network.machines[side].expect_done(Destroy {
+            id: KEY,
+            table: Table::Key as u8,
+            ..Default::default()
+        });
         let before = network.machines[side].region();
         assert_eq!(status(&mut network, 0), expected);
         assert!(network.machines[side].region() == before);
@@ -141,12 +256,29 @@ fn deregistering_stops_a_transfer_at_once() {
 #[test]
 fn a_command_may_grow_only_by_zeros() {
     let [machine, _] = &mut Network::lossless(Setup::default()).machines;
-    let query = QueryQp { number: QP, reserved: 0 };
+    let query = QueryQp {
+        number: QP,
+        reserved: 0,
+    };
     let mut run = |body: &[u8]| machine.run_raw(Opcode::QueryQp as u8, body);
     assert_eq!(run(&query.as_bytes()[..4]), Outcome::Done);
     assert_eq!(run(&[query.as_bytes(), &[0; 8]].concat()), Outcome::Done);
     assert_eq!(run(&[query.as_bytes(), &[1]].concat()), Outcome::Invalid);
-    assert_eq!(run(QueryQp { reserved: 1, ..query }.as_bytes()), Outcome::Invalid);
-    assert_eq!(run(QueryQp { number: QP ^ 0x100, ..query }.as_bytes()), Outcome::Invalid);
+    assert_eq!(
+        run(QueryQp {
+            reserved: 1,
+            ..query
+        }
+        .as_bytes()),
+        Outcome::Invalid
+    );
+    assert_eq!(
+        run(QueryQp {
+            number: QP ^ 0x100,
+            ..query
+        }
+        .as_bytes()),
+        Outcome::Invalid
+    );
     assert_eq!(machine.run_raw(200, &[]), Outcome::Unsupported);
 }

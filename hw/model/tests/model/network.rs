@@ -21,11 +21,22 @@ impl Network {
         let mut machines = [0, 1].map(|side| Machine::new(side, setup));
         machines[0].fill_region(1);
         machines[1].fill_region(1 << 40);
-        Self { machines, cables: [seed, !seed].map(|seed| Cable::new(faults, seed)), now: 0 }
+        Self {
+            machines,
+            cables: [seed, !seed].map(|seed| Cable::new(faults, seed)),
+            now: 0,
+        }
     }
 
     pub fn lossless(setup: Setup) -> Self {
-        Self::new(setup, Faults { delay: 1000, ..Faults::default() }, 0)
+        Self::new(
+            setup,
+            Faults {
+                delay: 1000,
+                ..Faults::default()
+            },
+            0,
+        )
     }
 
     /// Runs until nothing is left to do, or for `duration`. `pass` sees each frame with the side
@@ -48,7 +59,11 @@ impl Network {
                 }
             }
             let timers = self.machines.iter().map(|machine| machine.nic.next_alarm());
-            match timers.chain(self.cables.iter().map(Cable::next_alarm)).flatten().min() {
+            match timers
+                .chain(self.cables.iter().map(Cable::next_alarm))
+                .flatten()
+                .min()
+            {
                 _ if !is_idle => self.now += FRAME_TIME,
                 Some(alarm) => self.now = alarm.clamp(self.now + 1, end),
                 None => return,

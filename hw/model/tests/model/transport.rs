@@ -29,8 +29,16 @@ struct Request {
 impl Request {
     fn new(opcode: SendOpcode, offset: usize, length: usize) -> Self {
         match opcode {
-            SendOpcode::FetchAdd => Self { opcode, offset: offset % 32 / 8 * 8 + 5, length: 8 },
-            _ => Self { opcode, offset, length },
+            SendOpcode::FetchAdd => Self {
+                opcode,
+                offset: offset % 32 / 8 * 8 + 5,
+                length: 8,
+            },
+            _ => Self {
+                opcode,
+                offset,
+                length,
+            },
         }
     }
 
@@ -43,33 +51,76 @@ fn requests() -> impl Strategy<Value = Vec<Request>> {
     use SendOpcode::*;
     let opcode = proptest::sample::select(&[Send, Write, WriteImmediate, Read, FetchAdd][..]);
     let length = prop_oneof![0..9usize, 250..260usize, 0..=BUFFER];
-    vec((opcode, 0..SHARED - BUFFER, length).prop_map(|(opcode, offset, length)| Request::new(opcode, offset, length)), 1..=MOST_REQUESTS)
+    vec(
+        (opcode, 0..SHARED - BUFFER, length)
+            .prop_map(|(opcode, offset, length)| Request::new(opcode, offset, length)),
+        1..=MOST_REQUESTS,
+    )
 }
 
 fn post_all(network: &mut Network, requests: &[Request]) {
-    for (id, &Request { opcode, offset, length }) in requests.iter().enumerate() {
+    for (
+        id,
+        &Request {
+            opcode,
+            offset,
+            length,
+        },
+    ) in requests.iter().enumerate()
+    {
         // Without a fence, what changes the peer's memory may pass an earlier READ.
         let fence = SendFlags::FENCE.when(!matches!(opcode, SendOpcode::Send | SendOpcode::Read));
-        let header = SendHeader { key: KEY, address: IOVA + offset as u64, immediate: id as u32, ..SendHeader::new(opcode, fence) };
+        let header = SendHeader {
+            key: KEY,
+            address: IOVA + offset as u64,
+            immediate: id as u32,
+            ..SendHeader::new(opcode, fence)
+        };
         let extension = match opcode {
-            SendOpcode::FetchAdd => Extension::Operands(Operands { value: 1 + id as u64, compare: 0 }),
+            SendOpcode::FetchAdd => Extension::Operands(Operands {
+                value: 1 + id as u64,
+                compare: 0,
+            }),
             _ => Extension::None,
         };
         let buffer = SHARED + id * BUFFER;
-        network.machines[0].post(id as u64, header, extension, &[sge(buffer, length / 3), sge(buffer + length / 3, length - length / 3)]);
+        network.machines[0].post(
+            id as u64,
+            header,
+            extension,
+            &[
+                sge(buffer, length / 3),
+                sge(buffer + length / 3, length - length / 3),
+            ],
+        );
     }
 }
 
 fn post_receives(network: &mut Network, requests: &[Request]) {
-    for (id, _) in requests.iter().enumerate().filter(|(_, request)| request.takes_receive()) {
+    for (id, _) in requests
+        .iter()
+        .enumerate()
+        .filter(|(_, request)| request.takes_receive())
+    {
         network.machines[1].post_receive(id as u64, &[sge(SHARED + id * BUFFER, BUFFER)]);
     }
 }
 
 /// What both regions hold once `requests` have been carried out one after another.
 fn outcome([mut near, mut far]: [Vec<u8>; 2], requests: &[Request]) -> [Vec<u8>; 2] {
-    for (id, &Request { opcode, offset, length }) in requests.iter().enumerate() {
-        let (own, shared) = (SHARED + id * BUFFER..SHARED + id * BUFFER + length, offset..offset + length);
+    for (
+        id,
+        &Request {
+            opcode,
+            offset,
+            length,
+        },
+    ) in requests.iter().enumerate()
+    {
+        let (own, shared) = (
+            SHARED + id * BUFFER..SHARED + id * BUFFER + length,
+            offset..offset + length,
+        );
         match opcode {
             SendOpcode::Send => far[own.clone()].copy_from_slice(&near[own]),
             SendOpcode::Read => near[own].copy_from_slice(&far[shared]),
@@ -91,21 +142,45 @@ fn regions(network: &Network) -> [Vec<u8>; 2] {
 /// Checks that each request completed once and in order, and that memory is as `expected`.
 fn check(network: &mut Network, requests: &[Request], expected: &[Vec<u8>; 2]) {
     for side in 0..2 {
-        let found: Vec<_> = network.machines[side].poll().iter().map(|(id, entry)| (*id as usize, entry.status, entry.length as usize)).collect();
-        let completing = requests.iter().enumerate().filter(|(_, request)| side == 0 || request.takes_receive());
-        let wanted: Vec<_> = completing.map(|(id, request)| (id, Status::Success as u8, request.length)).collect();
+        let found: Vec<_> = network.machines[side]
+            .poll()
+            .iter()
+            .map(|(id, entry)| (*id as usize, entry.status, entry.length as usize))
+            .collect();
+        let completing = requests
+            .iter()
+            .enumerate()
+            .filter(|(_, request)| side == 0 || request.takes_receive());
+        let wanted: Vec<_> = completing
+            .map(|(id, request)| (id, Status::Success as u8, request.length))
+            .collect();
         assert_eq!(found, wanted, "the completions of side {side}");
     }
-    assert!(regions(network) == *expected, "memory is not as it should be");
+    assert!(
+        regions(network) == *expected,
+        "memory is not as it should be"
+    );
 }
 
 fn setups() -> impl Strategy<Value = Setup> {
-    (8..=12u8, 0..300u32, 1..=16u8).prop_map(|(mtu_shift, to_wrap, reads)| Setup { mtu_shift, psn: 0xff_ffff - to_wrap, reads, ..Setup::default() })
+    (8..=12u8, 0..300u32, 1..=16u8).prop_map(|(mtu_shift, to_wrap, reads)| Setup {
+        mtu_shift,
+        psn: 0xff_ffff - to_wrap,
+        reads,
+        ..Setup::default()
+    })
 }
 
 fn faults() -> impl Strategy<Value = Faults> {
     let chance = || prop_oneof![Just(0.0), 0.0..0.08];
-    (chance(), chance(), chance(), 0..20_000u64).prop_map(|(loss, reorder, duplicate, delay)| Faults { loss, reorder, duplicate, delay })
+    (chance(), chance(), chance(), 0..20_000u64).prop_map(|(loss, reorder, duplicate, delay)| {
+        Faults {
+            loss,
+            reorder,
+            duplicate,
+            delay,
+        }
+    })
 }
 
 proptest! {

@@ -133,7 +133,12 @@ fn stop() -> Result<u8> {
 fn call(words: &[OsString]) -> Result<u8> {
     ensure!(!words.is_empty(), "usage: peer COMMAND [ARGUMENT...]");
     if env::var_os("RIPTIDE_ENDS").is_none_or(|ends| ends == "both") {
-        return Err(Command::new("ip")
+        let mut command = Command::new("ip");
+        if env::var_os("RIPTIDE_PEER").is_some_and(|peer| peer == "rxe") {
+            // Both devices are in both namespaces. Without our provider, tools find only rxe.
+            command.env_remove("RDMAV_DRIVERS");
+        }
+        return Err(command
             .args(["netns", "exec", "peer"])
             .args(words)
             .exec()

@@ -8,7 +8,9 @@ use rdma::net::{Incoming, Outgoing, Statistics};
 use riptide_abi::completion::{self, Status};
 use riptide_abi::doorbell::Doorbell;
 use riptide_abi::memory::DMA_KEY;
-use riptide_abi::queue::{CompletionQueue, Extension, Ledger, Limits, PostError, ReceiveQueue, SendQueue};
+use riptide_abi::queue::{
+    CompletionQueue, Extension, Ledger, Limits, PostError, ReceiveQueue, SendQueue,
+};
 use riptide_abi::work::{SendFlags, SendHeader, SendOpcode, Service, Sge};
 
 use crate::memory::{Backing, DmaRing, KernelWords};
@@ -34,7 +36,11 @@ impl<B> Buffers<B> {
     fn new() -> Result<Self> {
         let mut slots = KVec::with_capacity(ENTRIES as usize, GFP_KERNEL)?;
         (0..ENTRIES).try_for_each(|_| slots.push(None, GFP_KERNEL))?;
-        Ok(Self { ledger: KernelWords::ledger(ENTRIES)?, slots, next: 0 })
+        Ok(Self {
+            ledger: KernelWords::ledger(ENTRIES)?,
+            slots,
+            next: 0,
+        })
     }
 
     fn has_room(&self) -> bool {
@@ -77,7 +83,11 @@ pub(super) struct Rings {
 }
 
 fn sge((address, length): (u64, u32)) -> Sge {
-    Sge { address, length, key: DMA_KEY }
+    Sge {
+        address,
+        length,
+        key: DMA_KEY,
+    }
 }
 
 fn count(counter: &mut u64, amount: u32) {
@@ -85,12 +95,25 @@ fn count(counter: &mut u64, amount: u32) {
 }
 
 impl Rings {
-    pub(super) fn new(device: &device::Device<Bound>, limits: &Limits, qp: &Id, cq: &Id) -> Result<(Self, Backings)> {
-        let send_shape = limits.send_ring(Service::Ethernet, true, ENTRIES, 1, 0).ok_or(EINVAL)?;
+    pub(super) fn new(
+        device: &device::Device<Bound>,
+        limits: &Limits,
+        qp: &Id,
+        cq: &Id,
+    ) -> Result<(Self, Backings)> {
+        let send_shape = limits
+            .send_ring(Service::Ethernet, true, ENTRIES, 1, 0)
+            .ok_or(EINVAL)?;
         let receive_shape = limits.receive_ring(ENTRIES, 1).ok_or(EINVAL)?;
         let (sends, send_slots) = Backing::kernel(device, ENTRIES, send_shape.slot_size, 0)?;
-        let (receives, receive_slots) = Backing::kernel(device, ENTRIES, receive_shape.slot_size, 0)?;
-        let (completions, completion_slots) = Backing::kernel(device, 2 * ENTRIES, completion::SLOT_SIZE, completion::RECORD_SIZE)?;
+        let (receives, receive_slots) =
+            Backing::kernel(device, ENTRIES, receive_shape.slot_size, 0)?;
+        let (completions, completion_slots) = Backing::kernel(
+            device,
+            2 * ENTRIES,
+            completion::SLOT_SIZE,
+            completion::RECORD_SIZE,
+        )?;
         let rings = Self {
             qp: qp.name,
             sends: SendQueue::new(send_slots, send_shape, Service::Ethernet, qp.index, true),
@@ -101,7 +124,14 @@ impl Rings {
             frame_size: None,
             statistics: Statistics::default(),
         };
-        Ok((rings, Backings { sends, receives, completions }))
+        Ok((
+            rings,
+            Backings {
+                sends,
+                receives,
+                completions,
+            },
+        ))
     }
 
     pub(super) fn start(&mut self, frame_size: u32) {
@@ -122,7 +152,10 @@ impl Rings {
 
     /// Takes the buffers of `slot` after a reset, to be freed outside the lock.
     pub(super) fn take_buffers(&mut self, slot: u32) -> (Option<Outgoing>, Option<Incoming>) {
-        (self.outgoing.take(slot.into()), self.incoming.take(slot.into()))
+        (
+            self.outgoing.take(slot.into()),
+            self.incoming.take(slot.into()),
+        )
     }
 
     pub(super) fn has_room(&self) -> bool {
@@ -131,7 +164,12 @@ impl Rings {
 
     fn write_frame(&mut self, frame: &Outgoing) -> Result<(), PostError> {
         let header = SendHeader::new(SendOpcode::Send, SendFlags::NONE);
-        let mut draft = self.sends.open(&self.outgoing.ledger, self.outgoing.next.into(), header, &Extension::None)?;
+        let mut draft = self.sends.open(
+            &self.outgoing.ledger,
+            self.outgoing.next.into(),
+            header,
+            &Extension::None,
+        )?;
         self.sends.add_sge(&mut draft, sge(frame.range()))?;
         self.sends.close(draft);
         Ok(())
@@ -140,7 +178,9 @@ impl Rings {
     /// Posts a frame, or counts it as dropped if it could not be mapped or has no room.
     pub(super) fn post_frame(&mut self, frame: Option<Outgoing>) -> Option<Doorbell> {
         match frame {
-            Some(frame) if self.has_room() && self.write_frame(&frame).is_ok() => self.outgoing.put(frame),
+            Some(frame) if self.has_room() && self.write_frame(&frame).is_ok() => {
+                self.outgoing.put(frame)
+            }
             _ => count(&mut self.statistics.tx_dropped, 1),
         }
         self.sends.publish(&self.outgoing.ledger)
@@ -153,19 +193,32 @@ impl Rings {
 
     /// Posts a buffer, unless the rings have changed since it was asked for.
     pub(super) fn post_buffer(&mut self, buffer: Incoming) {
-        let (ledger, id, range) = (&self.incoming.ledger, self.incoming.next.into(), buffer.range());
-        if self.wants_buffer() == Some(range.1) && self.receives.post(ledger, id, [sge(range)].into_iter()).is_ok() {
+        let (ledger, id, range) = (
+            &self.incoming.ledger,
+            self.incoming.next.into(),
+            buffer.range(),
+        );
+        if self.wants_buffer() == Some(range.1)
+            && self
+                .receives
+                .post(ledger, id, [sge(range)].into_iter())
+                .is_ok()
+        {
             self.incoming.put(buffer);
         }
     }
 
     pub(super) fn publish_buffers(&mut self) -> Option<Doorbell> {
-        self.frame_size.and_then(|_| self.receives.publish(&self.incoming.ledger))
+        self.frame_size
+            .and_then(|_| self.receives.publish(&self.incoming.ledger))
     }
 
     pub(super) fn pop(&mut self) -> Option<Done> {
         let completion = self.completions.pop()?;
-        let (succeeded, totals) = (completion.status == Status::Success as u8, &mut self.statistics);
+        let (succeeded, totals) = (
+            completion.status == Status::Success as u8,
+            &mut self.statistics,
+        );
         if completion.is_receive() {
             let Some(buffer) = self.incoming.retire(completion.index).filter(|_| succeeded) else {
                 count(&mut totals.rx_errors, 1);

@@ -31,7 +31,9 @@ impl DmaPage {
     pub(crate) fn copy_in(&self, offset: usize, bytes: &[u8]) -> Result {
         let view = io_project!(self.0, [try: offset..offset.saturating_add(bytes.len())]);
         match bytes.try_into() {
-            Ok(word) if offset % size_of::<u32>() == 0 => view.try_cast::<u32>()?.write_val(u32::from_ne_bytes(word)),
+            Ok(word) if offset % size_of::<u32>() == 0 => {
+                view.try_cast::<u32>()?.write_val(u32::from_ne_bytes(word))
+            }
             _ => view.copy_from_slice(bytes),
         }
         Ok(())

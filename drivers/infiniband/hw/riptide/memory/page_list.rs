@@ -43,13 +43,25 @@ impl<N: Node> PageList<N> {
         mut allocate: impl FnMut() -> Result<N>,
     ) -> Result<Self> {
         let count = pages.len();
-        let depth = count.checked_next_power_of_two().ok_or(EINVAL)?.trailing_zeros().div_ceil(NODE_BITS);
+        let depth = count
+            .checked_next_power_of_two()
+            .ok_or(EINVAL)?
+            .trailing_zeros()
+            .div_ceil(NODE_BITS);
         if depth > MAX_DEPTH.into() {
             return Err(EINVAL);
         }
         let page_shift = page_size.trailing_zeros() as u8;
-        let table = PageTable { offset: offset.try_into()?, page_shift, depth: depth as u8, ..Default::default() };
-        let mut list = Self { table, nodes: KVVec::new() };
+        let table = PageTable {
+            offset: offset.try_into()?,
+            page_shift,
+            depth: depth as u8,
+            ..Default::default()
+        };
+        let mut list = Self {
+            table,
+            nodes: KVVec::new(),
+        };
         list.table.root = list.subtree(depth, count, &mut pages, &mut allocate)?;
         Ok(list)
     }
@@ -62,11 +74,16 @@ impl<N: Node> PageList<N> {
         pages: &mut impl Iterator<Item = u64>,
         allocate: &mut impl FnMut() -> Result<N>,
     ) -> Result<u64> {
-        let Some(below) = depth.checked_sub(1) else { return pages.next().ok_or(EINVAL) };
+        let Some(below) = depth.checked_sub(1) else {
+            return pages.next().ok_or(EINVAL);
+        };
         let per_entry = NODE_ENTRIES.pow(below);
         let mut node = allocate()?;
         for (index, first) in (0..count).step_by(per_entry).enumerate() {
-            node.set(index, self.subtree(below, per_entry.min(count - first), pages, allocate)?)?;
+            node.set(
+                index,
+                self.subtree(below, per_entry.min(count - first), pages, allocate)?,
+            )?;
         }
         let address = node.bus_address();
         self.nodes.push(node, GFP_KERNEL)?;
@@ -115,21 +132,34 @@ mod tests {
     fn build(count: usize, budget: u64) -> Result<PageList<FakeNode>> {
         let mut addresses = (1..=budget).map(|node| node << 12);
         PageList::new((0..count).map(page_address), 1 << 12, 7, || {
-            Ok(FakeNode(addresses.next().ok_or(ENOMEM)?, KVec::from_elem(0, NODE_ENTRIES, GFP_KERNEL)?))
+            Ok(FakeNode(
+                addresses.next().ok_or(ENOMEM)?,
+                KVec::from_elem(0, NODE_ENTRIES, GFP_KERNEL)?,
+            ))
         })
     }
 
     /// Looks a page up as the NIC would.
     fn walk(list: &PageList<FakeNode>, page: usize) -> Option<u64> {
-        (0..u32::from(list.table.depth)).rev().try_fold(list.table.root, |address, level| {
-            let node = list.nodes.iter().find(|node| node.0 == address)?;
-            node.1.get((page >> (level * NODE_BITS)) % NODE_ENTRIES).copied()
-        })
+        (0..u32::from(list.table.depth))
+            .rev()
+            .try_fold(list.table.root, |address, level| {
+                let node = list.nodes.iter().find(|node| node.0 == address)?;
+                node.1
+                    .get((page >> (level * NODE_BITS)) % NODE_ENTRIES)
+                    .copied()
+            })
     }
 
     #[test]
     fn every_depth_finds_its_pages() -> Result {
-        for (count, depth, nodes) in [(1, 0, 0), (2, 1, 1), (512, 1, 1), (513, 2, 3), (512 * 512 + 1, 3, 516)] {
+        for (count, depth, nodes) in [
+            (1, 0, 0),
+            (2, 1, 1),
+            (512, 1, 1),
+            (513, 2, 3),
+            (512 * 512 + 1, 3, 516),
+        ] {
             let list = build(count, nodes)?;
             assert_eq!((list.table.depth, list.nodes.len() as u64), (depth, nodes));
             assert_eq!((list.table.page_shift, list.table.offset), (12, 7));

@@ -18,7 +18,9 @@ pub(crate) struct DmaRing(KVVec<DmaPage>);
 
 impl RingMemory for DmaRing {
     fn read<T: Descriptor>(&self, offset: usize) -> T {
-        self.0.get(offset / NODE_SIZE).map_or_else(T::new_zeroed, |page| page.read(offset % NODE_SIZE))
+        self.0
+            .get(offset / NODE_SIZE)
+            .map_or_else(T::new_zeroed, |page| page.read(offset % NODE_SIZE))
     }
 
     fn write<T: Descriptor>(&mut self, offset: usize, value: T) {
@@ -61,9 +63,22 @@ impl Backing {
         for _ in 0..count {
             pages.push(DmaPage::new(device)?, GFP_KERNEL)?;
         }
-        let list = PageList::new(pages.iter().map(DmaPage::address), NODE_SIZE, 0, || DmaPage::new(device))?;
-        let ring = Ring { pages: list.table, entries, slot_size };
-        Ok((Self { ring, _list: Some(list), _pinned: None }, DmaRing(pages)))
+        let list = PageList::new(pages.iter().map(DmaPage::address), NODE_SIZE, 0, || {
+            DmaPage::new(device)
+        })?;
+        let ring = Ring {
+            pages: list.table,
+            entries,
+            slot_size,
+        };
+        Ok((
+            Self {
+                ring,
+                _list: Some(list),
+                _pinned: None,
+            },
+            DmaRing(pages),
+        ))
     }
 
     /// Pins a process's ring, whose shape has been checked. The kernel never reads it.
@@ -71,13 +86,30 @@ impl Backing {
     /// It is pinned for writing even if the NIC only reads it: else a page that the process has
     /// yet to touch, or shares after a fork, would be replaced under the NIC by its first write.
     pub(crate) fn user(device: &Device, ring: UserRing, extra: usize) -> Result<Self> {
-        let UserRing { address, entries, slot_size } = ring;
+        let UserRing {
+            address,
+            entries,
+            slot_size,
+        } = ring;
         if address % NODE_SIZE as u64 != 0 {
             return Err(EINVAL);
         }
-        let pinned = Pinned::new(device, address, u64::from(entries) * u64::from(slot_size) + extra as u64, true)?;
-        let ring = Ring { pages: pinned.list.table, entries, slot_size };
-        Ok(Self { ring, _list: None, _pinned: Some(pinned) })
+        let pinned = Pinned::new(
+            device,
+            address,
+            u64::from(entries) * u64::from(slot_size) + extra as u64,
+            true,
+        )?;
+        let ring = Ring {
+            pages: pinned.list.table,
+            entries,
+            slot_size,
+        };
+        Ok(Self {
+            ring,
+            _list: None,
+            _pinned: Some(pinned),
+        })
     }
 }
 

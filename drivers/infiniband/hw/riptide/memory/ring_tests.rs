@@ -8,12 +8,18 @@ use kernel::prelude::*;
 use riptide_abi::completion::{record_offset, Completion, SLOT_SIZE};
 use riptide_abi::declare::Descriptor;
 use riptide_abi::memory::{phase, slot_offset};
-use riptide_abi::queue::{CompletionQueue, Extension, Limits, PostError, RingMemory, SendQueue, SharedQueue};
+use riptide_abi::queue::{
+    CompletionQueue, Extension, Limits, PostError, RingMemory, SendQueue, SharedQueue,
+};
 use riptide_abi::work::{ReceiveHeader, SendFlags, SendHeader, SendOpcode, Service, Sge};
 
 use super::KernelWords;
 
-const LIMITS: Limits = Limits { work_entries: 64, completion_entries: 64, sges: 4 };
+const LIMITS: Limits = Limits {
+    work_entries: 64,
+    completion_entries: 64,
+    sges: 4,
+};
 
 /// Memory that a test shares with a queue, playing the NIC.
 struct Fake(KVec<Cell<u8>>);
@@ -24,7 +30,12 @@ impl Fake {
     }
 
     fn complete(mut self: &Self, entries: u32, position: u32, qp: u32) {
-        let completion = Completion { qp, length: position, phase: phase(position, entries), ..Default::default() };
+        let completion = Completion {
+            qp,
+            length: position,
+            phase: phase(position, entries),
+            ..Default::default()
+        };
         self.write(slot_offset(position, entries, SLOT_SIZE), completion);
     }
 }
@@ -32,7 +43,11 @@ impl Fake {
 impl RingMemory for &Fake {
     fn read<T: Descriptor>(&self, offset: usize) -> T {
         let mut value = T::new_zeroed();
-        value.as_mut_bytes().iter_mut().zip(self.0.iter().skip(offset)).for_each(|(out, byte)| *out = byte.get());
+        value
+            .as_mut_bytes()
+            .iter_mut()
+            .zip(self.0.iter().skip(offset))
+            .for_each(|(out, byte)| *out = byte.get());
         value
     }
 
@@ -41,7 +56,11 @@ impl RingMemory for &Fake {
     }
 
     fn write_bytes(&mut self, offset: usize, bytes: &[u8]) {
-        self.0.iter().skip(offset).zip(bytes).for_each(|(out, byte)| out.set(*byte));
+        self.0
+            .iter()
+            .skip(offset)
+            .zip(bytes)
+            .for_each(|(out, byte)| out.set(*byte));
     }
 
     fn acquire() {}
@@ -68,9 +87,18 @@ mod tests {
             assert_eq!(post(100 + u64::from(count)), Ok(Some(0x9_0000 | count)));
         }
         assert_eq!(post(0), Err(PostError::Full));
-        assert_eq!((ledger.retire(4), ledger.retire(1), ledger.retire(0)), (None, Some(102), None));
+        assert_eq!(
+            (ledger.retire(4), ledger.retire(1), ledger.retire(0)),
+            (None, Some(102), None)
+        );
         assert_eq!(post(105), Ok(Some(0x9_0005)));
-        assert_eq!((memory.read::<SendHeader>(0).phase, memory.read::<SendHeader>(64).phase), (0, 1));
+        assert_eq!(
+            (
+                memory.read::<SendHeader>(0).phase,
+                memory.read::<SendHeader>(64).phase
+            ),
+            (0, 1)
+        );
         assert_eq!(ledger.retire(4), Some(105));
         Ok(())
     }
@@ -81,8 +109,14 @@ mod tests {
         let shape = LIMITS.send_ring(Service::Rc, true, 2, 1, 0).ok_or(EINVAL)?;
         let mut queue = SendQueue::new(memory, shape, Service::Rc, 2, false);
         let header = SendHeader::new(SendOpcode::FetchAdd, SendFlags::NONE);
-        let mut draft = queue.open(&ledger, 0, header, &Extension::Operands(Default::default())).or(Err(EINVAL))?;
-        let sge = Sge { address: u64::MAX, length: 4, key: u32::MAX };
+        let mut draft = queue
+            .open(&ledger, 0, header, &Extension::Operands(Default::default()))
+            .or(Err(EINVAL))?;
+        let sge = Sge {
+            address: u64::MAX,
+            length: 4,
+            key: u32::MAX,
+        };
         assert_eq!(queue.add_sge(&mut draft, sge), Ok(()));
         assert_eq!(queue.add_sge(&mut draft, sge), Err(PostError::Invalid));
         assert_eq!(memory.read::<u64>(64), 0);
@@ -111,13 +145,26 @@ mod tests {
     fn an_srq_reuses_slots_in_any_order() -> Result {
         let memory = &Fake::new()?;
         let shape = LIMITS.shared_ring(3, 1).ok_or(EINVAL)?;
-        let mut queue = SharedQueue::new(memory, KernelWords::new(SharedQueue::words(shape.entries))?, shape, 0);
+        let mut queue = SharedQueue::new(
+            memory,
+            KernelWords::new(SharedQueue::words(shape.entries))?,
+            shape,
+            0,
+        );
         let next = |slot: usize| memory.read::<ReceiveHeader>(slot * 32).next;
         for id in 10..13 {
             assert_eq!(queue.post(id, core::iter::empty()), Ok(()));
         }
         assert_eq!(queue.post(13, core::iter::empty()), Err(PostError::Full));
-        assert_eq!((queue.retire(1), queue.retire(1), queue.retire(3), queue.retire(4)), (Some(11), None, None, None));
+        assert_eq!(
+            (
+                queue.retire(1),
+                queue.retire(1),
+                queue.retire(3),
+                queue.retire(4)
+            ),
+            (Some(11), None, None, None)
+        );
         assert_eq!(queue.post(13, core::iter::empty()), Ok(()));
         assert_eq!([0, 1, 2, 3].map(next), [1, 2, 3, 1]);
         assert_eq!(queue.retire(3), Some(13));

@@ -9,7 +9,9 @@ use kernel::device::{self, Bound};
 use kernel::io::poll::read_poll_timeout;
 use kernel::prelude::*;
 use kernel::time::Delta;
-use riptide_abi::command::{Command, CommandHeader, Outcome, Reply, BODY_OFFSET, ENTRIES, REPLY_OFFSET, SLOT_SIZE};
+use riptide_abi::command::{
+    Command, CommandHeader, Outcome, Reply, BODY_OFFSET, ENTRIES, REPLY_OFFSET, SLOT_SIZE,
+};
 use riptide_abi::memory::{phase, slot_offset};
 use riptide_abi::queue::RingMemory;
 use riptide_abi::register::Register;
@@ -33,13 +35,25 @@ impl CommandRing {
         let page = DmaPage::new(device)?;
         registers.write(Register::CommandRingLow, page.address() as u32);
         registers.write(Register::CommandRingHigh, (page.address() >> 32) as u32);
-        Ok(Self { page, posted: 0, is_dead: false })
+        Ok(Self {
+            page,
+            posted: 0,
+            is_dead: false,
+        })
     }
 
     /// Writes the next slot, and gives its offset and phase.
     fn post<C: Command>(&mut self, command: C) -> (usize, u8) {
-        let (slot, phase) = (slot_offset(self.posted.into(), ENTRIES, SLOT_SIZE), phase(self.posted.into(), ENTRIES));
-        let header = CommandHeader { opcode: C::OPCODE as u8, phase, length: size_of::<C>() as u16, ..Default::default() };
+        let (slot, phase) = (
+            slot_offset(self.posted.into(), ENTRIES, SLOT_SIZE),
+            phase(self.posted.into(), ENTRIES),
+        );
+        let header = CommandHeader {
+            opcode: C::OPCODE as u8,
+            phase,
+            length: size_of::<C>() as u16,
+            ..Default::default()
+        };
         self.page.write(slot, header);
         self.page.write(slot + BODY_OFFSET, command);
         self.posted = self.posted.wrapping_add(1);
@@ -48,9 +62,14 @@ impl CommandRing {
 
     fn finish(&self, registers: &Registers, (slot, phase): (usize, u8)) -> Result<Reply> {
         registers.write(Register::CommandDoorbell, self.posted.into());
-        let seen = || Ok(self.page.read::<u8>(slot + REPLY_OFFSET + core::mem::offset_of!(Reply, phase)));
-        read_poll_timeout(seen, |&seen| seen == phase, Delta::ZERO, SPIN)
-            .or_else(|_| read_poll_timeout(seen, |&seen| seen == phase, SLEEP, registers.time_limit))?;
+        let seen = || {
+            Ok(self
+                .page
+                .read::<u8>(slot + REPLY_OFFSET + core::mem::offset_of!(Reply, phase)))
+        };
+        read_poll_timeout(seen, |&seen| seen == phase, Delta::ZERO, SPIN).or_else(|_| {
+            read_poll_timeout(seen, |&seen| seen == phase, SLEEP, registers.time_limit)
+        })?;
         DmaPage::acquire();
         Ok(self.page.read(slot + REPLY_OFFSET))
     }
@@ -72,7 +91,11 @@ impl Nic {
             Ok(Some(Outcome::Busy)) => Err(EBUSY),
             Ok(Some(Outcome::Exhausted)) => Err(ENOMEM),
             Err(_) => {
-                dev_err!(self.device, "no reply to command {:?}: halting the NIC\n", C::OPCODE);
+                dev_err!(
+                    self.device,
+                    "no reply to command {:?}: halting the NIC\n",
+                    C::OPCODE
+                );
                 self.halt(&mut ring);
                 Err(EIO)
             }
@@ -83,7 +106,11 @@ impl Nic {
     pub(super) fn abandon(&self, error: Error) {
         let mut ring = self.commands.lock();
         if !ring.is_dead {
-            dev_err!(self.device, "the NIC kept a table entry ({:?}): halting it\n", error);
+            dev_err!(
+                self.device,
+                "the NIC kept a table entry ({:?}): halting it\n",
+                error
+            );
             self.halt(&mut ring);
         }
     }

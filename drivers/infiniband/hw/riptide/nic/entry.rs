@@ -89,27 +89,57 @@ impl Id {
     /// Allocates any index. What the wire can name is made hard to guess.
     pub(crate) fn new(nic: &Arc<Nic>, pool: Pool) -> Result<Self> {
         let start = matches!(pool, Pool::Qp | Pool::Key).then(rdma::random_u32);
-        let index = nic.pools.lock().get(pool).and_then(|ids| ids.take(start)).ok_or(ENOMEM)?;
+        let index = nic
+            .pools
+            .lock()
+            .get(pool)
+            .and_then(|ids| ids.take(start))
+            .ok_or(ENOMEM)?;
         let number = || disguise(index, pool.range(&nic.sizes).end, rdma::random_u32());
         let name = match pool {
             Pool::Qp => number(),
-            Pool::Key => (number() << KEY_TAG_BITS) | (rdma::random_u32() >> (u32::BITS - KEY_TAG_BITS)),
+            Pool::Key => {
+                (number() << KEY_TAG_BITS) | (rdma::random_u32() >> (u32::BITS - KEY_TAG_BITS))
+            }
             _ => index,
         };
-        Ok(Self { nic: nic.clone(), pool, index, name })
+        Ok(Self {
+            nic: nic.clone(),
+            pool,
+            index,
+            name,
+        })
     }
 
     /// Allocates `index`, which is also its name.
     pub(crate) fn named(nic: &Arc<Nic>, pool: Pool, index: u32) -> Result<Self> {
-        nic.pools.lock().get(pool).and_then(|ids| ids.take_named(index)).ok_or(EBUSY)?;
-        Ok(Self { nic: nic.clone(), pool, index, name: index })
+        nic.pools
+            .lock()
+            .get(pool)
+            .and_then(|ids| ids.take_named(index))
+            .ok_or(EBUSY)?;
+        Ok(Self {
+            nic: nic.clone(),
+            pool,
+            index,
+            name: index,
+        })
     }
 
     /// Runs the command that fills this entry of `table`, whose events then go to `listener`.
-    pub(crate) fn create(self, table: Table, command: impl Command, listener: Option<Listener>) -> Result<Entry> {
+    pub(crate) fn create(
+        self,
+        table: Table,
+        command: impl Command,
+        listener: Option<Listener>,
+    ) -> Result<Entry> {
         self.nic.run(command)?;
         self.nic.listen(table, self.index, listener);
-        Ok(Entry { id: self, table, is_destroyed: Atomic::new(false) })
+        Ok(Entry {
+            id: self,
+            table,
+            is_destroyed: Atomic::new(false),
+        })
     }
 }
 
@@ -140,7 +170,11 @@ impl Entry {
     /// Clears the entry ahead of the drop, which the NIC may refuse.
     pub(crate) fn destroy(&self) -> Result {
         if !self.is_destroyed.load(Relaxed) {
-            match self.nic.run(Destroy { id: self.name, table: self.table as u8, ..Default::default() }) {
+            match self.nic.run(Destroy {
+                id: self.name,
+                table: self.table as u8,
+                ..Default::default()
+            }) {
                 Err(error) if error != EIO => return Err(error),
                 _ => self.is_destroyed.store(true, Relaxed),
             }

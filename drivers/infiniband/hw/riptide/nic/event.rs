@@ -45,7 +45,13 @@ pub(super) struct Listeners {
 impl Listeners {
     pub(super) fn new(sizes: &Sizes) -> Result<Self> {
         let table = |entries: u32| KVVec::from_elem(None, entries as usize, GFP_KERNEL);
-        Ok(Self { cqs: table(sizes.cqs)?, qps: table(sizes.qps)?, srqs: table(sizes.srqs)?, port: None, device: None })
+        Ok(Self {
+            cqs: table(sizes.cqs)?,
+            qps: table(sizes.qps)?,
+            srqs: table(sizes.srqs)?,
+            port: None,
+            device: None,
+        })
     }
 
     fn slot(&mut self, table: Table, index: u32) -> Option<&mut Option<Listener>> {
@@ -127,14 +133,30 @@ pub(crate) struct EventRing {
 impl EventRing {
     pub(crate) fn new(device: &device::Device<Bound>, nic: &Arc<Nic>, index: u16) -> Result<Self> {
         let page = DmaPage::new(device)?;
-        let command = CreateEventRing { address: page.address(), index: index.into(), reserved: 0 };
-        let entry = Id::named(nic, Pool::EventRing, index.into())?.create(Table::EventRing, command, None)?;
-        Ok(Self { entry, page, consumed: Atomic::new(0) })
+        let command = CreateEventRing {
+            address: page.address(),
+            index: index.into(),
+            reserved: 0,
+        };
+        let entry = Id::named(nic, Pool::EventRing, index.into())?.create(
+            Table::EventRing,
+            command,
+            None,
+        )?;
+        Ok(Self {
+            entry,
+            page,
+            consumed: Atomic::new(0),
+        })
     }
 
     fn get(&self, index: u32) -> Option<Event> {
         let slot = slot_offset(index, ENTRIES, SLOT_SIZE);
-        (self.page.read::<u8>(slot + core::mem::offset_of!(Event, phase)) == phase(index, ENTRIES)).then(|| {
+        (self
+            .page
+            .read::<u8>(slot + core::mem::offset_of!(Event, phase))
+            == phase(index, ENTRIES))
+        .then(|| {
             DmaPage::acquire();
             self.page.read(slot)
         })
@@ -145,7 +167,9 @@ impl irq::Handler for EventRing {
     fn handle(&self) -> IrqReturn {
         let (nic, mut consumed) = (&self.entry.nic, self.consumed.load(Relaxed));
         for _ in 0..ENTRIES {
-            let Some(event) = self.get(consumed) else { break };
+            let Some(event) = self.get(consumed) else {
+                break;
+            };
             consumed = consumed.wrapping_add(1);
             if let Some(kind) = EventKind::from_raw(event.kind) {
                 nic.dispatch(kind, event.object);

@@ -18,17 +18,25 @@ pub(super) struct IdPool {
 
 impl IdPool {
     pub(super) fn new(first: u32, entries: u32) -> Result<Self> {
-        Ok(Self { used: BitmapVec::new(entries as usize, GFP_KERNEL)?, first: first as usize, next: 0 })
+        Ok(Self {
+            used: BitmapVec::new(entries as usize, GFP_KERNEL)?,
+            first: first as usize,
+            next: 0,
+        })
     }
 
     fn free_from(&self, start: usize) -> Option<usize> {
         let start = start.max(self.first);
-        (start < self.used.len()).then(|| self.used.next_zero_bit(start)).flatten()
+        (start < self.used.len())
+            .then(|| self.used.next_zero_bit(start))
+            .flatten()
     }
 
     /// Takes the next free index, looking from `start` if that is given.
     pub(super) fn take(&mut self, start: Option<u32>) -> Option<u32> {
-        let start = start.and_then(|start| (start as usize).checked_rem(self.used.len())).unwrap_or(self.next);
+        let start = start
+            .and_then(|start| (start as usize).checked_rem(self.used.len()))
+            .unwrap_or(self.next);
         let index = self.free_from(start).or_else(|| self.free_from(0))?;
         self.used.set_bit(index);
         self.next = index + 1;

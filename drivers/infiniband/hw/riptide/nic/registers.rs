@@ -10,7 +10,9 @@ use riptide_abi::counter::Counter;
 use riptide_abi::doorbell;
 use riptide_abi::memory::NUMBER_BITS;
 use riptide_abi::queue::Limits;
-use riptide_abi::register::{join_mac, Capabilities, DeviceStatus, Register, Version, CONTROL_SIZE, MAGIC};
+use riptide_abi::register::{
+    join_mac, Capabilities, DeviceStatus, Register, Version, CONTROL_SIZE, MAGIC,
+};
 
 /// How long reset or a command may take on a board.
 const TIME_LIMIT_MS: i64 = 5000;
@@ -41,24 +43,46 @@ impl Registers {
     pub(super) fn new(device: &device::Device, bus: KBox<dyn Bus>) -> Result<Self> {
         let magic = bus.read(Register::Magic.offset());
         if magic != MAGIC {
-            dev_err!(device, "not a Riptide NIC: its magic number is {:#010x}\n", magic);
+            dev_err!(
+                device,
+                "not a Riptide NIC: its magic number is {:#010x}\n",
+                magic
+            );
             return Err(ENODEV);
         }
-        let (found, ours) = (Version::from_raw(bus.read(Register::Version.offset())), Version::CURRENT);
+        let (found, ours) = (
+            Version::from_raw(bus.read(Register::Version.offset())),
+            Version::CURRENT,
+        );
         if found.major != ours.major {
             dev_err!(
                 device,
                 "the NIC has interface version {}.{}, but this driver is for {}.{}\n",
-                found.major, found.minor, ours.major, ours.minor
+                found.major,
+                found.minor,
+                ours.major,
+                ours.minor
             );
             return Err(ENODEV);
         }
-        let scale = bus.read(Register::TimeScale.offset()).clamp(1, MAX_TIME_SCALE);
-        let registers = Self { bus, time_limit: Delta::from_millis(TIME_LIMIT_MS * i64::from(scale)) };
+        let scale = bus
+            .read(Register::TimeScale.offset())
+            .clamp(1, MAX_TIME_SCALE);
+        let registers = Self {
+            bus,
+            time_limit: Delta::from_millis(TIME_LIMIT_MS * i64::from(scale)),
+        };
         registers.write(Register::Reset, 1);
-        let is_ready = |status: &DeviceStatus| *status & (DeviceStatus::READY | DeviceStatus::FATAL) == DeviceStatus::READY;
-        read_poll_timeout(|| Ok(registers.status()), is_ready, Delta::from_micros(100), registers.time_limit)
-            .inspect_err(|_| dev_err!(device, "the NIC did not come out of reset\n"))?;
+        let is_ready = |status: &DeviceStatus| {
+            *status & (DeviceStatus::READY | DeviceStatus::FATAL) == DeviceStatus::READY
+        };
+        read_poll_timeout(
+            || Ok(registers.status()),
+            is_ready,
+            Delta::from_micros(100),
+            registers.time_limit,
+        )
+        .inspect_err(|_| dev_err!(device, "the NIC did not come out of reset\n"))?;
         Ok(registers)
     }
 
@@ -79,12 +103,15 @@ impl Registers {
     }
 
     pub(crate) fn permanent_mac(&self) -> [u8; 6] {
-        join_mac([Register::PermanentMacLow, Register::PermanentMacHigh].map(|half| self.read(half)))
+        join_mac(
+            [Register::PermanentMacLow, Register::PermanentMacHigh].map(|half| self.read(half)),
+        )
     }
 
     pub(crate) fn counter(&self, counter: Counter) -> u64 {
         let [low, high] = counter.offsets();
-        let (before, mut value, after) = (self.bus.read(high), self.bus.read(low), self.bus.read(high));
+        let (before, mut value, after) =
+            (self.bus.read(high), self.bus.read(low), self.bus.read(high));
         if before != after {
             // The low half wrapped, and may have been read on either side of that.
             value = self.bus.read(low);
@@ -93,7 +120,10 @@ impl Registers {
     }
 
     pub(crate) fn read_counters(&self, values: &mut [u64]) {
-        values.iter_mut().zip(Counter::ALL).for_each(|(value, &counter)| *value = self.counter(counter));
+        values
+            .iter_mut()
+            .zip(Counter::ALL)
+            .for_each(|(value, &counter)| *value = self.counter(counter));
     }
 
     /// Stops the NIC for good. Afterwards any memory that it knew of may be freed.
@@ -168,8 +198,11 @@ impl Sizes {
     /// Whether the driver's own objects fit, and no arithmetic on these can overflow.
     pub(super) fn are_usable(&self) -> bool {
         let is_table = |entries: &u32| (4..=Self::MAX_TABLE).contains(entries);
-        let is_ring = |entries: u32, most: u32| entries.is_power_of_two() && (512..=most).contains(&entries);
-        [self.contexts, self.qps, self.cqs, self.keys].iter().all(is_table)
+        let is_ring =
+            |entries: u32, most: u32| entries.is_power_of_two() && (512..=most).contains(&entries);
+        [self.contexts, self.qps, self.cqs, self.keys]
+            .iter()
+            .all(is_table)
             && self.srqs.max(self.address_handles).max(self.members) <= Self::MAX_TABLE
             && self.sources.min(self.event_rings) > 0
             && is_ring(self.rings.work_entries, 1 << 15)

@@ -13,9 +13,21 @@ impl Nic {
         let mut sources = self.sources.lock();
         sources.retain(|source| source.index != index);
         let Some(Gid { address, mac, vlan }) = gid else {
-            return self.run(Destroy { id: index, table: Table::Source as u8, ..Default::default() }).map(drop);
+            return self
+                .run(Destroy {
+                    id: index,
+                    table: Table::Source as u8,
+                    ..Default::default()
+                })
+                .map(drop);
         };
-        let source = WriteSource { ip: address, mac, vlan: vlan.unwrap_or(NO_VLAN), index, reserved: 0 };
+        let source = WriteSource {
+            ip: address,
+            mac,
+            vlan: vlan.unwrap_or(NO_VLAN),
+            index,
+            reserved: 0,
+        };
         sources.reserve(1, GFP_KERNEL)?;
         self.run(source)?;
         Ok(sources.push(source, GFP_KERNEL)?)
@@ -23,9 +35,13 @@ impl Nic {
 
     /// Follows the interface to a new MAC address. The RDMA core renews only the default GID.
     pub(crate) fn move_sources(&self, old: [u8; 6], new: [u8; 6]) -> Result {
-        self.sources.lock().iter_mut().filter(|source| source.mac == old).try_for_each(|source| {
-            source.mac = new;
-            self.run(*source).map(drop)
-        })
+        self.sources
+            .lock()
+            .iter_mut()
+            .filter(|source| source.mac == old)
+            .try_for_each(|source| {
+                source.mac = new;
+                self.run(*source).map(drop)
+            })
     }
 }

@@ -40,19 +40,41 @@ pub(super) fn path(vector: &AddressVector, qps: Option<(u32, u32)>) -> Path {
 }
 
 impl Ah {
-    fn create_entry(device: &Device, pd: &Pd, vector: &AddressVector, user: User<'_>) -> Result<Entry> {
+    fn create_entry(
+        device: &Device,
+        pd: &Pd,
+        vector: &AddressVector,
+        user: User<'_>,
+    ) -> Result<Entry> {
         user.udata.request::<()>()?;
         let id = Id::new(&device.nic, Pool::AddressHandle)?;
-        user.udata.respond(&IndexResponse { index: id.index, reserved: 0 })?;
-        let command = WriteAddressHandle { path: path(vector, None), index: id.index, domain: pd.domain() };
+        user.udata.respond(&IndexResponse {
+            index: id.index,
+            reserved: 0,
+        })?;
+        let command = WriteAddressHandle {
+            path: path(vector, None),
+            index: id.index,
+            domain: pd.domain(),
+        };
         id.create(Table::AddressHandle, command, None)
     }
 }
 
 impl rdma::ah::Ah<Riptide> for Ah {
-    fn create(device: &Device, pd: &Pd, vector: AddressVector, user: Option<User<'_>>) -> impl PinInit<Self, Error> {
-        let entry = user.map(|user| Self::create_entry(device, pd, &vector, user)).transpose();
-        entry.map(|entry| Self { _entry: entry, vector })
+    fn create(
+        device: &Device,
+        pd: &Pd,
+        vector: AddressVector,
+        user: Option<User<'_>>,
+    ) -> impl PinInit<Self, Error> {
+        let entry = user
+            .map(|user| Self::create_entry(device, pd, &vector, user))
+            .transpose();
+        entry.map(|entry| Self {
+            _entry: entry,
+            vector,
+        })
     }
 
     fn vector(&self) -> AddressVector {

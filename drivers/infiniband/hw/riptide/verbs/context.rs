@@ -19,7 +19,8 @@ pub(crate) struct Context(Id);
 
 /// The context whose doorbells count for an object that `user` creates.
 pub(super) fn owner(user: &Option<User<'_>>) -> u32 {
-    user.as_ref().map_or(KERNEL_CONTEXT, |user| user.context.0.index)
+    user.as_ref()
+        .map_or(KERNEL_CONTEXT, |user| user.context.0.index)
 }
 
 impl rdma::context::Context<Riptide> for Context {
@@ -27,7 +28,12 @@ impl rdma::context::Context<Riptide> for Context {
         pin_init::pin_init_scope(|| {
             let request: ContextRequest = udata.request()?;
             if request.abi_version != ABI_VERSION {
-                dev_dbg!(device.parent(), "the provider has ABI {}, the driver {}\n", request.abi_version, ABI_VERSION);
+                dev_dbg!(
+                    device.parent(),
+                    "the provider has ABI {}, the driver {}\n",
+                    request.abi_version,
+                    ABI_VERSION
+                );
                 return Err(EPROTONOSUPPORT);
             }
             if !request.is_well_formed() {
@@ -49,7 +55,11 @@ impl rdma::context::Context<Riptide> for Context {
     }
 
     fn page_at(&self, offset: u64) -> Result<IoPage> {
-        self.0.nic.doorbell_page(self.0.index).filter(|_| offset == DOORBELL_OFFSET).ok_or(EINVAL)
+        self.0
+            .nic
+            .doorbell_page(self.0.index)
+            .filter(|_| offset == DOORBELL_OFFSET)
+            .ok_or(EINVAL)
     }
 }
 

@@ -40,18 +40,31 @@ impl Cq {
 }
 
 impl rdma::cq::Cq<Riptide> for Cq {
-    fn create(device: &Device, setup: CqSetup, user: Option<User<'_>>) -> impl PinInit<Self, Error> {
+    fn create(
+        device: &Device,
+        setup: CqSetup,
+        user: Option<User<'_>>,
+    ) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
             if setup.vector >= device.completion_vectors.into() {
                 return Err(EINVAL);
             }
             let id = Id::new(&device.nic, Pool::Cq)?;
             let (backing, poller) = if let Some(user) = &user {
-                user.udata.respond(&IndexResponse { index: id.index, reserved: 0 })?;
+                user.udata.respond(&IndexResponse {
+                    index: id.index,
+                    reserved: 0,
+                })?;
                 (user_backing(device, setup.entries, user)?, None)
             } else {
-                let entries = device.nic.sizes.rings.completion_ring(setup.entries).ok_or(EINVAL)?;
-                let (backing, slots) = Backing::kernel(device.parent(), entries, SLOT_SIZE, RECORD_SIZE)?;
+                let entries = device
+                    .nic
+                    .sizes
+                    .rings
+                    .completion_ring(setup.entries)
+                    .ok_or(EINVAL)?;
+                let (backing, slots) =
+                    Backing::kernel(device.parent(), entries, SLOT_SIZE, RECORD_SIZE)?;
                 (backing, Some(Poller::new(slots, entries, id.index)?))
             };
             let command = CreateCq {
@@ -73,7 +86,11 @@ impl rdma::cq::Cq<Riptide> for Cq {
     fn resize(&self, device: &Device, entries: u32, user: User<'_>) -> Result {
         let new = user_backing(device, entries, &user)?;
         let mut backing = self.backing.lock();
-        self.entry.nic.run(ResizeCq { ring: new.ring, index: self.entry.index, reserved: 0 })?;
+        self.entry.nic.run(ResizeCq {
+            ring: new.ring,
+            index: self.entry.index,
+            reserved: 0,
+        })?;
         *backing = new;
         Ok(())
     }
@@ -84,6 +101,10 @@ impl rdma::cq::Cq<Riptide> for Cq {
     }
 
     fn arm(&self, solicited_only: bool) -> Result<bool> {
-        Ok(self.poller.as_ref().ok_or(EOPNOTSUPP)?.arm(&self.entry.nic, solicited_only))
+        Ok(self
+            .poller
+            .as_ref()
+            .ok_or(EOPNOTSUPP)?
+            .arm(&self.entry.nic, solicited_only))
     }
 }

@@ -32,7 +32,11 @@ static_assert!(
 /// The NIC's rights for verbs' `flags`, of which hints are ignored.
 fn rights(flags: u32) -> Result<Access> {
     let flags = flags & !(access::HUGETLB | access::OPTIONAL);
-    u16::try_from(flags).map(Access).ok().filter(|&rights| Access::ALL.contains(rights)).ok_or(EOPNOTSUPP)
+    u16::try_from(flags)
+        .map(Access)
+        .ok()
+        .filter(|&rights| Access::ALL.contains(rights))
+        .ok_or(EOPNOTSUPP)
 }
 
 /// What a process has registered.
@@ -45,20 +49,30 @@ struct Terms {
 
 impl Terms {
     fn is_writable(&self) -> bool {
-        self.access & (Access::LOCAL_WRITE | Access::REMOTE_WRITE | Access::REMOTE_ATOMIC) != Access::NONE
+        self.access & (Access::LOCAL_WRITE | Access::REMOTE_WRITE | Access::REMOTE_ATOMIC)
+            != Access::NONE
     }
 
     fn pin(&self, device: &Device) -> Result<Pinned> {
         if self.range.length > MAX_LENGTH {
             return Err(EINVAL);
         }
-        Pinned::new(device, self.range.start, self.range.length, self.is_writable())
+        Pinned::new(
+            device,
+            self.range.start,
+            self.range.length,
+            self.is_writable(),
+        )
     }
 
     fn command(&self, key: u32, pinned: &Pinned) -> WriteKey {
         WriteKey {
             pages: pinned.list.table,
-            address: if self.access.contains(Access::ZERO_BASED) { 0 } else { self.range.iova },
+            address: if self.access.contains(Access::ZERO_BASED) {
+                0
+            } else {
+                self.range.iova
+            },
             length: self.range.length,
             key,
             domain: self.domain,
@@ -80,14 +94,21 @@ pub(crate) struct Mr {
 }
 
 impl Mr {
-    fn new(entry: Entry, registered: Option<(Terms, Pinned)>, list: Option<(DmaPage, usize)>) -> impl PinInit<Self, Error> {
+    fn new(
+        entry: Entry,
+        registered: Option<(Terms, Pinned)>,
+        list: Option<(DmaPage, usize)>,
+    ) -> impl PinInit<Self, Error> {
         try_pin_init!(Self { entry, registered <- new_mutex!(registered), list })
     }
 }
 
 /// The extension of a request that registers a fast region.
 pub(super) fn registration(request: &FastRegistration<'_, Riptide>) -> Result<Registration> {
-    let ((list, capacity), page_size) = (request.region.list.as_ref().ok_or(EINVAL)?, request.page_size);
+    let ((list, capacity), page_size) = (
+        request.region.list.as_ref().ok_or(EINVAL)?,
+        request.page_size,
+    );
     if !page_size.is_power_of_two() || page_size as usize & PAGE_SIZES == 0 {
         return Err(EINVAL);
     }
@@ -97,7 +118,13 @@ pub(super) fn registration(request: &FastRegistration<'_, Riptide>) -> Result<Re
     }
     let page_shift = page_size.trailing_zeros() as u8;
     Ok(Registration {
-        pages: PageTable { root: list.address(), offset, page_shift, depth: 1, reserved: 0 },
+        pages: PageTable {
+            root: list.address(),
+            offset,
+            page_shift,
+            depth: 1,
+            reserved: 0,
+        },
         length: request.length,
         access: rights(request.access)?,
         ..Default::default()
@@ -107,11 +134,19 @@ pub(super) fn registration(request: &FastRegistration<'_, Riptide>) -> Result<Re
 impl rdma::mr::Mr<Riptide> for Mr {
     fn register(device: &Device, pd: &Pd, range: Range, access: u32) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
-            let terms = Terms { range, access: rights(access)?, domain: pd.domain() };
+            let terms = Terms {
+                range,
+                access: rights(access)?,
+                domain: pd.domain(),
+            };
             let id = Id::new(&device.nic, Pool::Key)?;
             let pinned = terms.pin(device)?;
             let command = terms.command(id.name, &pinned);
-            Ok(Self::new(id.create(Table::Key, command, None)?, Some((terms, pinned)), None))
+            Ok(Self::new(
+                id.create(Table::Key, command, None)?,
+                Some((terms, pinned)),
+                None,
+            ))
         })
     }
 
@@ -121,10 +156,22 @@ impl rdma::mr::Mr<Riptide> for Mr {
             if !(1..=NODE_ENTRIES).contains(&(pages as usize)) {
                 return Err(EINVAL);
             }
-            let (id, list) = (Id::new(&device.nic, Pool::Key)?, DmaPage::new(device.parent())?);
+            let (id, list) = (
+                Id::new(&device.nic, Pool::Key)?,
+                DmaPage::new(device.parent())?,
+            );
             let kind = KeyKind::FastRegion as u8;
-            let command = WriteKey { key: id.name, domain: pd.domain(), kind, ..Default::default() };
-            Ok(Self::new(id.create(Table::Key, command, None)?, None, Some((list, pages as usize))))
+            let command = WriteKey {
+                key: id.name,
+                domain: pd.domain(),
+                kind,
+                ..Default::default()
+            };
+            Ok(Self::new(
+                id.create(Table::Key, command, None)?,
+                None,
+                Some((list, pages as usize)),
+            ))
         })
     }
 
@@ -143,7 +190,9 @@ impl rdma::mr::Mr<Riptide> for Mr {
         // Pages that were pinned for reading may be another's too, so writing needs a new pin.
         let needs_pin = change.range.is_some() || new.is_writable() && !terms.is_writable();
         let repinned = needs_pin.then(|| new.pin(device)).transpose()?;
-        self.entry.nic.run(new.command(self.entry.name, repinned.as_ref().unwrap_or(pinned)))?;
+        self.entry
+            .nic
+            .run(new.command(self.entry.name, repinned.as_ref().unwrap_or(pinned)))?;
         *terms = new;
         if let Some(repinned) = repinned {
             *pinned = repinned;
@@ -152,7 +201,11 @@ impl rdma::mr::Mr<Riptide> for Mr {
     }
 
     fn set_page(&self, index: usize, address: u64) -> Result {
-        let (list, _) = self.list.as_ref().filter(|(_, capacity)| index < *capacity).ok_or(ENOMEM)?;
+        let (list, _) = self
+            .list
+            .as_ref()
+            .filter(|(_, capacity)| index < *capacity)
+            .ok_or(ENOMEM)?;
         list.copy_in(index * size_of::<u64>(), address.as_bytes())
     }
 

@@ -15,9 +15,18 @@ pub(crate) struct Mw(Entry);
 
 impl rdma::mr::Mw<Riptide> for Mw {
     fn create(device: &Device, pd: &Pd, window_type: WindowType) -> impl PinInit<Self, Error> {
-        let kind = if window_type == WindowType::One { KeyKind::Window1 } else { KeyKind::Window2 };
+        let kind = if window_type == WindowType::One {
+            KeyKind::Window1
+        } else {
+            KeyKind::Window2
+        };
         Id::new(&device.nic, Pool::Key).and_then(|id| {
-            let command = WriteKey { key: id.name, domain: pd.domain(), kind: kind as u8, ..Default::default() };
+            let command = WriteKey {
+                key: id.name,
+                domain: pd.domain(),
+                kind: kind as u8,
+                ..Default::default()
+            };
             id.create(Table::Key, command, None).map(Self)
         })
     }

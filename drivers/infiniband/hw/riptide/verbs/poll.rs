@@ -53,17 +53,29 @@ pub(super) struct Poller {
 
 impl Poller {
     pub(super) fn new(slots: DmaRing, entries: u32, index: u32) -> Result<Arc<Self>> {
-        let state = State { queue: CompletionQueue::new(slots, entries, index), qps: RBTree::new() };
-        Arc::pin_init(pin_init!(Self { state <- new_spinlock_irq!(state), entries }), GFP_KERNEL)
+        let state = State {
+            queue: CompletionQueue::new(slots, entries, index),
+            qps: RBTree::new(),
+        };
+        Arc::pin_init(
+            pin_init!(Self { state <- new_spinlock_irq!(state), entries }),
+            GFP_KERNEL,
+        )
     }
 
     pub(super) fn poll(&self, out: &mut Completions<'_>) {
         let mut state = self.state.lock();
         // At most a lap, should a broken NIC keep writing entries that belong to nothing.
         for _ in 0..self.entries {
-            let Some(entry) = (!out.is_full()).then(|| state.queue.pop()).flatten() else { return };
-            let Some(qp) = state.qps.get(&entry.qp) else { continue };
-            let Some(id) = qp.retire(&entry) else { continue };
+            let Some(entry) = (!out.is_full()).then(|| state.queue.pop()).flatten() else {
+                return;
+            };
+            let Some(qp) = state.qps.get(&entry.qp) else {
+                continue;
+            };
+            let Some(id) = qp.retire(&entry) else {
+                continue;
+            };
             let has = |flag| entry.flags.contains(flag);
             out.push(cq::Completion {
                 id,
@@ -106,14 +118,21 @@ impl Membership {
     pub(super) fn new(poller: &Arc<Poller>, qp: &Arc<Requests>) -> Result<Self> {
         let node = RBTreeNode::new(qp.number, qp.clone(), GFP_KERNEL)?;
         let _same = poller.state.lock().qps.insert(node);
-        Ok(Self { poller: poller.clone(), qp: qp.clone() })
+        Ok(Self {
+            poller: poller.clone(),
+            qp: qp.clone(),
+        })
     }
 
     /// Removes the completions of a QP that the NIC has reset, giving an SRQ its slots back.
     pub(super) fn purge(&self) {
-        self.poller.state.lock().queue.purge(self.qp.number, |completion| {
-            self.qp.retire(completion);
-        });
+        self.poller
+            .state
+            .lock()
+            .queue
+            .purge(self.qp.number, |completion| {
+                self.qp.retire(completion);
+            });
     }
 }
 

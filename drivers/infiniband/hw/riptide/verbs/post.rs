@@ -25,40 +25,90 @@ fn errno(error: PostError) -> Error {
 }
 
 fn sges(list: &[work::Sge]) -> impl ExactSizeIterator<Item = Sge> + '_ {
-    list.iter().map(|sge| Sge { address: sge.addr, length: sge.length, key: sge.lkey })
+    list.iter().map(|sge| Sge {
+        address: sge.addr,
+        length: sge.length,
+        key: sge.lkey,
+    })
 }
 
 fn translate(request: &SendRequest<'_, Riptide>) -> Result<(SendHeader, Extension)> {
     let flags = SendFlags::FENCE.when(request.fence)
         | SendFlags::SIGNALED.when(request.signaled)
         | SendFlags::SOLICITED.when(request.solicited);
-    let keyed = |opcode, key| SendHeader { key, ..SendHeader::new(opcode, flags) };
-    let at = |opcode, remote: Remote| SendHeader { address: remote.address, ..keyed(opcode, remote.key) };
-    let with = |plain: SendHeader, opcode: SendOpcode, immediate: Option<u32>| {
-        immediate.map_or(plain, |immediate| SendHeader { opcode: opcode as u8, immediate, ..plain })
+    let keyed = |opcode, key| SendHeader {
+        key,
+        ..SendHeader::new(opcode, flags)
     };
-    let send = |immediate| with(keyed(SendOpcode::Send, 0), SendOpcode::SendImmediate, immediate);
+    let at = |opcode, remote: Remote| SendHeader {
+        address: remote.address,
+        ..keyed(opcode, remote.key)
+    };
+    let with = |plain: SendHeader, opcode: SendOpcode, immediate: Option<u32>| {
+        immediate.map_or(plain, |immediate| SendHeader {
+            opcode: opcode as u8,
+            immediate,
+            ..plain
+        })
+    };
+    let send = |immediate| {
+        with(
+            keyed(SendOpcode::Send, 0),
+            SendOpcode::SendImmediate,
+            immediate,
+        )
+    };
     Ok(match request.operation {
         Operation::Send { immediate } => (send(immediate), Extension::None),
-        Operation::SendInvalidate { key } => (keyed(SendOpcode::SendInvalidate, key), Extension::None),
-        Operation::Datagram { ah, qp, qkey, immediate } => {
+        Operation::SendInvalidate { key } => {
+            (keyed(SendOpcode::SendInvalidate, key), Extension::None)
+        }
+        Operation::Datagram {
+            ah,
+            qp,
+            qkey,
+            immediate,
+        } => {
             let mut header = send(immediate);
             header.set_destination(0, qp, qkey);
             (header, Extension::Path(ah::path(&ah.vector(), None)))
         }
-        Operation::Write { to, immediate } => {
-            (with(at(SendOpcode::Write, to), SendOpcode::WriteImmediate, immediate), Extension::None)
-        }
+        Operation::Write { to, immediate } => (
+            with(
+                at(SendOpcode::Write, to),
+                SendOpcode::WriteImmediate,
+                immediate,
+            ),
+            Extension::None,
+        ),
         Operation::Read { from } => (at(SendOpcode::Read, from), Extension::None),
-        Operation::CompareSwap { at: remote, compare, swap } => {
-            (at(SendOpcode::CompareSwap, remote), Extension::Operands(Operands { value: swap, compare }))
-        }
-        Operation::FetchAdd { at: remote, add } => {
-            (at(SendOpcode::FetchAdd, remote), Extension::Operands(Operands { value: add, compare: 0 }))
-        }
+        Operation::CompareSwap {
+            at: remote,
+            compare,
+            swap,
+        } => (
+            at(SendOpcode::CompareSwap, remote),
+            Extension::Operands(Operands {
+                value: swap,
+                compare,
+            }),
+        ),
+        Operation::FetchAdd { at: remote, add } => (
+            at(SendOpcode::FetchAdd, remote),
+            Extension::Operands(Operands {
+                value: add,
+                compare: 0,
+            }),
+        ),
         Operation::Invalidate { key } => (keyed(SendOpcode::Invalidate, key), Extension::None),
         Operation::Register(ref region) => {
-            let header = at(SendOpcode::Register, Remote { address: region.iova, key: region.key });
+            let header = at(
+                SendOpcode::Register,
+                Remote {
+                    address: region.iova,
+                    key: region.key,
+                },
+            );
             (header, Extension::Registration(mr::registration(region)?))
         }
     })
@@ -89,7 +139,10 @@ impl Poster {
         [send_cq, receive_cq]: [&Arc<Poller>; 2],
     ) -> Result<Pin<KBox<Self>>> {
         let requests = Arc::new(requests, GFP_KERNEL)?;
-        let memberships = [Membership::new(send_cq, &requests)?, Membership::new(receive_cq, &requests)?];
+        let memberships = [
+            Membership::new(send_cq, &requests)?,
+            Membership::new(receive_cq, &requests)?,
+        ];
         let init = pin_init!(Self {
             memberships,
             requests,
@@ -106,7 +159,9 @@ impl Poster {
         if state == QpState::Reset {
             self.memberships.iter().for_each(Membership::purge);
             self.sends.lock().queue.reset(&self.requests.sends);
-            if let (Some(queue), Receives::Own(ledger)) = (&mut self.receives.lock().queue, &self.requests.receives) {
+            if let (Some(queue), Receives::Own(ledger)) =
+                (&mut self.receives.lock().queue, &self.requests.receives)
+            {
                 queue.reset(ledger);
             }
         }
@@ -118,8 +173,12 @@ impl Poster {
         let result = requests.try_for_each(|request| {
             let request = request.and_then(|request| is_open.then_some(request).ok_or(EINVAL))?;
             let (header, extension) = translate(&request)?;
-            let mut draft = queue.open(ledger, request.id, header, &extension).map_err(errno)?;
-            sges(request.sges).try_for_each(|sge| queue.add_sge(&mut draft, sge)).map_err(errno)?;
+            let mut draft = queue
+                .open(ledger, request.id, header, &extension)
+                .map_err(errno)?;
+            sges(request.sges)
+                .try_for_each(|sge| queue.add_sge(&mut draft, sge))
+                .map_err(errno)?;
             queue.close(draft);
             Ok(())
         });
@@ -129,10 +188,18 @@ impl Poster {
 
     pub(super) fn post_receive(&self, nic: &Nic, requests: &mut ReceiveRequests<'_>) -> Result {
         let mut guard = self.receives.lock();
-        let (Gated { queue: Some(queue), is_open: true }, Receives::Own(ledger)) = (&mut *guard, &self.requests.receives) else {
+        let (
+            Gated {
+                queue: Some(queue),
+                is_open: true,
+            },
+            Receives::Own(ledger),
+        ) = (&mut *guard, &self.requests.receives)
+        else {
             return Err(EINVAL);
         };
-        let result = requests.try_for_each(|request| queue.post(ledger, request.id, sges(request.sges)));
+        let result =
+            requests.try_for_each(|request| queue.post(ledger, request.id, sges(request.sges)));
         nic.ring(queue.publish(ledger));
         result.map_err(errno)
     }
@@ -147,7 +214,10 @@ pub(super) struct SharedPoster {
 
 impl SharedPoster {
     pub(super) fn new(queue: SharedQueue<DmaRing, KernelWords>) -> Result<Arc<Self>> {
-        Arc::pin_init(pin_init!(Self { queue <- new_spinlock_irq!(queue) }), GFP_KERNEL)
+        Arc::pin_init(
+            pin_init!(Self { queue <- new_spinlock_irq!(queue) }),
+            GFP_KERNEL,
+        )
     }
 
     pub(super) fn post(&self, nic: &Nic, requests: &mut ReceiveRequests<'_>) -> Result {

@@ -52,11 +52,29 @@ fn service(qp_type: QpType) -> Service {
 }
 
 /// The smallest rings that hold what `setup` asks for.
-fn shapes(limits: &Limits, setup: &QpSetup<'_, Riptide>, privileged: bool) -> Result<(SendShape, Option<ReceiveShape>)> {
+fn shapes(
+    limits: &Limits,
+    setup: &QpSetup<'_, Riptide>,
+    privileged: bool,
+) -> Result<(SendShape, Option<ReceiveShape>)> {
     let wanted = &setup.capacity;
-    let inline = if privileged { 0 } else { wanted.max_inline_data };
-    let sends = limits.send_ring(service(setup.qp_type), privileged, wanted.max_send_wr, wanted.max_send_sge, inline);
-    let receives = setup.srq.is_none().then(|| limits.receive_ring(wanted.max_recv_wr, wanted.max_recv_sge).ok_or(EINVAL));
+    let inline = if privileged {
+        0
+    } else {
+        wanted.max_inline_data
+    };
+    let sends = limits.send_ring(
+        service(setup.qp_type),
+        privileged,
+        wanted.max_send_wr,
+        wanted.max_send_sge,
+        inline,
+    );
+    let receives = setup.srq.is_none().then(|| {
+        limits
+            .receive_ring(wanted.max_recv_wr, wanted.max_recv_sge)
+            .ok_or(EINVAL)
+    });
     Ok((sends.ok_or(EINVAL)?, receives.transpose()?))
 }
 
@@ -74,29 +92,54 @@ fn capacity(sends: SendShape, receives: Option<ReceiveShape>) -> Capacity {
 impl Rings {
     fn user(device: &Device, setup: &QpSetup<'_, Riptide>, user: &User<'_>) -> Result<Self> {
         let limits = &device.nic.sizes.rings;
-        let QpRequest { send_ring, receive_ring } = user.udata.request()?;
+        let QpRequest {
+            send_ring,
+            receive_ring,
+        } = user.udata.request()?;
         let (least, receives) = shapes(limits, setup, false)?;
         let sends = limits.offered_send(send_ring, least).ok_or(EINVAL)?;
-        if !receives.map_or(receive_ring == UserRing::default(), |least| limits.allows_receive(receive_ring, least)) {
+        if !receives.map_or(receive_ring == UserRing::default(), |least| {
+            limits.allows_receive(receive_ring, least)
+        }) {
             return Err(EINVAL);
         }
         user.udata.respond(&())?;
         Ok(Self {
             poster: None,
             sends: Backing::user(device, send_ring, 0)?,
-            receives: receives.map_or(Ok(Backing::default()), |_| Backing::user(device, receive_ring, 0))?,
-            capacity: capacity(sends, receives.map(|least| ReceiveShape { entries: receive_ring.entries, ..least })),
+            receives: receives.map_or(Ok(Backing::default()), |_| {
+                Backing::user(device, receive_ring, 0)
+            })?,
+            capacity: capacity(
+                sends,
+                receives.map(|least| ReceiveShape {
+                    entries: receive_ring.entries,
+                    ..least
+                }),
+            ),
         })
     }
 
     fn kernel(device: &Device, setup: &QpSetup<'_, Riptide>, id: &Id) -> Result<Self> {
         let (send_shape, receive_shape) = shapes(&device.nic.sizes.rings, setup, true)?;
-        let (sends, slots) = Backing::kernel(device.parent(), send_shape.entries, send_shape.slot_size, 0)?;
-        let send_queue = SendQueue::new(slots, send_shape, service(setup.qp_type), id.index, setup.signal_all);
+        let (sends, slots) =
+            Backing::kernel(device.parent(), send_shape.entries, send_shape.slot_size, 0)?;
+        let send_queue = SendQueue::new(
+            slots,
+            send_shape,
+            service(setup.qp_type),
+            id.index,
+            setup.signal_all,
+        );
         let (receives, receive_queue, ids) = if let Some(shape) = receive_shape {
-            let (backing, slots) = Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
+            let (backing, slots) =
+                Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
             let ids = Receives::Own(KernelWords::ledger(shape.entries)?);
-            (backing, Some(ReceiveQueue::new(slots, shape, id.index)), ids)
+            (
+                backing,
+                Some(ReceiveQueue::new(slots, shape, id.index)),
+                ids,
+            )
         } else {
             let srq = setup.srq.and_then(|srq| srq.poster.clone()).ok_or(EINVAL)?;
             (Backing::default(), None, Receives::Shared(srq))
@@ -107,19 +150,31 @@ impl Rings {
             sends: KernelWords::ledger(send_shape.entries)?,
             receives: ids,
         };
-        let cqs = [setup.send_cq.poller.as_ref().ok_or(EINVAL)?, setup.receive_cq.poller.as_ref().ok_or(EINVAL)?];
+        let cqs = [
+            setup.send_cq.poller.as_ref().ok_or(EINVAL)?,
+            setup.receive_cq.poller.as_ref().ok_or(EINVAL)?,
+        ];
         Ok(Self {
             poster: Some(Poster::new(requests, send_queue, receive_queue, cqs)?),
             sends,
             receives,
-            capacity: capacity(SendShape { inline: 0, ..send_shape }, receive_shape),
+            capacity: capacity(
+                SendShape {
+                    inline: 0,
+                    ..send_shape
+                },
+                receive_shape,
+            ),
         })
     }
 }
 
 impl Qp {
     fn query_nic(&self) -> Result<(QpState, Reply)> {
-        let reply = self.entry.nic.run(QueryQp { number: self.entry.name, reserved: 0 })?;
+        let reply = self.entry.nic.run(QueryQp {
+            number: self.entry.name,
+            reserved: 0,
+        })?;
         Ok((QpState::from_raw(reply.state.into()).or(Err(EIO))?, reply))
     }
 
@@ -129,7 +184,11 @@ impl Qp {
 }
 
 impl rdma::qp::Qp<Riptide> for Qp {
-    fn create(device: &Device, setup: QpSetup<'_, Riptide>, user: Option<User<'_>>) -> impl PinInit<Self, Error> {
+    fn create(
+        device: &Device,
+        setup: QpSetup<'_, Riptide>,
+        user: Option<User<'_>>,
+    ) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
             let (nic, qp_type, signal_all) = (&device.nic, setup.qp_type, setup.signal_all);
             let id = match qp_type {
@@ -201,7 +260,11 @@ impl rdma::qp::Qp<Riptide> for Qp {
             receive_psn: Some(reply.receive_psn),
             ..*stored
         };
-        Ok(QpStatus { attributes, draining: reply.draining != 0, signal_all: self.signal_all })
+        Ok(QpStatus {
+            attributes,
+            draining: reply.draining != 0,
+            signal_all: self.signal_all,
+        })
     }
 
     fn attach(&self, group: [u8; 16]) -> Result {
@@ -211,13 +274,23 @@ impl rdma::qp::Qp<Riptide> for Qp {
         }
         self.entry.nic.require(Capabilities::MULTICAST)?;
         let id = Id::new(&self.entry.nic, Pool::Member)?;
-        let command = WriteMember { group, index: id.index, qp: self.entry.name };
-        Ok(groups.push((group, id.create(Table::Member, command, None)?), GFP_KERNEL)?)
+        let command = WriteMember {
+            group,
+            index: id.index,
+            qp: self.entry.name,
+        };
+        Ok(groups.push(
+            (group, id.create(Table::Member, command, None)?),
+            GFP_KERNEL,
+        )?)
     }
 
     fn detach(&self, group: [u8; 16]) -> Result {
         let mut groups = self.groups.lock();
-        let position = groups.iter().position(|joined| joined.0 == group).ok_or(EINVAL)?;
+        let position = groups
+            .iter()
+            .position(|joined| joined.0 == group)
+            .ok_or(EINVAL)?;
         groups.remove(position).map(drop).or(Err(EINVAL))
     }
 

@@ -35,7 +35,10 @@ fn is_in_range(rules: &Rules, change: &QpAttributes) -> bool {
     change.port.is_none_or(|port| port == PORT)
         && change.pkey_index.is_none_or(|index| index == 0)
         && change.mtu.is_none_or(|mtu| (1..=5).contains(&mtu))
-        && [change.remote_qp, change.send_psn, change.receive_psn].iter().flatten().all(|number| number >> NUMBER_BITS == 0)
+        && [change.remote_qp, change.send_psn, change.receive_psn]
+            .iter()
+            .flatten()
+            .all(|number| number >> NUMBER_BITS == 0)
         && at_most(change.timeout, 31)
         && at_most(change.rnr_timer, 31)
         && at_most(change.retries, 7)
@@ -58,13 +61,24 @@ pub(super) fn plan(
         return Err(EINVAL);
     }
     let to = change.state.unwrap_or(from);
-    let kept = if to == QpState::Reset { QpAttributes::default() } else { current.with(change) };
-    let new = QpAttributes { state: Some(to), ..kept };
+    let kept = if to == QpState::Reset {
+        QpAttributes::default()
+    } else {
+        current.with(change)
+    };
+    let new = QpAttributes {
+        state: Some(to),
+        ..kept
+    };
 
     let remote_qp = new.remote_qp.unwrap_or(0);
-    let remote_rights = Access::REMOTE_WRITE | Access::REMOTE_READ | Access::REMOTE_ATOMIC | Access::FLUSH_GLOBAL;
+    let remote_rights =
+        Access::REMOTE_WRITE | Access::REMOTE_READ | Access::REMOTE_ATOMIC | Access::FLUSH_GLOBAL;
     let attributes = command::QpAttributes {
-        path: new.path.map(|vector| ah::path(&vector, Some((rules.number, remote_qp)))).unwrap_or_default(),
+        path: new
+            .path
+            .map(|vector| ah::path(&vector, Some((rules.number, remote_qp))))
+            .unwrap_or_default(),
         remote_qp,
         qkey: new.qkey.unwrap_or(0),
         send_psn: new.send_psn.unwrap_or(0),
@@ -79,8 +93,21 @@ pub(super) fn plan(
         responder_reads: new.responder_reads.unwrap_or(0),
         ..Default::default()
     };
-    let notify_drained = change.notify_drained.is_some_and(|notify| notify != 0).into();
-    Ok((new, ModifyQp { attributes, number: rules.number, from: from as u8, to: to as u8, notify_drained, reserved: 0 }))
+    let notify_drained = change
+        .notify_drained
+        .is_some_and(|notify| notify != 0)
+        .into();
+    Ok((
+        new,
+        ModifyQp {
+            attributes,
+            number: rules.number,
+            from: from as u8,
+            to: to as u8,
+            notify_drained,
+            reserved: 0,
+        },
+    ))
 }
 
 #[kunit_tests(riptide_qp_states)]
@@ -88,19 +115,34 @@ mod tests {
     use super::*;
     use rdma::ah::AddressVector;
 
-    const RC: Rules = Rules { qp_type: QpType::Rc, number: 0x12_3456, max_reads: 16 };
+    const RC: Rules = Rules {
+        qp_type: QpType::Rc,
+        number: 0x12_3456,
+        max_reads: 16,
+    };
 
     fn to(state: QpState) -> QpAttributes {
-        QpAttributes { state: Some(state), ..Default::default() }
+        QpAttributes {
+            state: Some(state),
+            ..Default::default()
+        }
     }
 
     fn to_init() -> QpAttributes {
-        QpAttributes { port: Some(1), pkey_index: Some(0), access: Some(0b111), ..to(QpState::Init) }
+        QpAttributes {
+            port: Some(1),
+            pkey_index: Some(0),
+            access: Some(0b111),
+            ..to(QpState::Init)
+        }
     }
 
     fn to_ready() -> QpAttributes {
         QpAttributes {
-            path: Some(AddressVector { hop_limit: 9, ..Default::default() }),
+            path: Some(AddressVector {
+                hop_limit: 9,
+                ..Default::default()
+            }),
             mtu: Some(5),
             remote_qp: Some(77),
             receive_psn: Some(0xff_ffff),
@@ -118,11 +160,26 @@ mod tests {
     fn attributes_add_up_and_reach_the_nic() -> Result {
         let (init, _) = plan(&RC, &QpAttributes::default(), QpState::Reset, &to_init())?;
         let (ready, command) = plan(&RC, &init, QpState::Init, &to_ready())?;
-        assert_eq!((command.number, command.from, command.to), (RC.number, 1, 2));
-        assert_eq!(command.attributes.access, Access::REMOTE_WRITE | Access::REMOTE_READ);
-        assert_eq!((command.attributes.mtu_shift, command.attributes.path.hop_limit), (12, 9));
+        assert_eq!(
+            (command.number, command.from, command.to),
+            (RC.number, 1, 2)
+        );
+        assert_eq!(
+            command.attributes.access,
+            Access::REMOTE_WRITE | Access::REMOTE_READ
+        );
+        assert_eq!(
+            (
+                command.attributes.mtu_shift,
+                command.attributes.path.hop_limit
+            ),
+            (12, 9)
+        );
         assert!(command.attributes.path.udp_port >= 0xc000);
-        assert_eq!(plan(&RC, &ready, QpState::Error, &to(QpState::Reset))?.0, to(QpState::Reset));
+        assert_eq!(
+            plan(&RC, &ready, QpState::Error, &to(QpState::Reset))?.0,
+            to(QpState::Reset)
+        );
         Ok(())
     }
 
@@ -130,19 +187,73 @@ mod tests {
     fn a_state_cannot_be_skipped_or_left_half_set() {
         assert!(is_refused(QpState::Reset, to_ready()));
         assert!(is_refused(QpState::Error, to_init()));
-        assert!(is_refused(QpState::Init, QpAttributes { remote_qp: None, ..to_ready() }));
-        assert!(is_refused(QpState::Init, QpAttributes { qkey: Some(1), ..to_ready() }));
+        assert!(is_refused(
+            QpState::Init,
+            QpAttributes {
+                remote_qp: None,
+                ..to_ready()
+            }
+        ));
+        assert!(is_refused(
+            QpState::Init,
+            QpAttributes {
+                qkey: Some(1),
+                ..to_ready()
+            }
+        ));
     }
 
     #[test]
     fn one_past_each_limit_is_refused() {
         assert!(!is_refused(QpState::Init, to_ready()));
-        assert!(is_refused(QpState::Init, QpAttributes { mtu: Some(6), ..to_ready() }));
-        assert!(is_refused(QpState::Init, QpAttributes { mtu: Some(0), ..to_ready() }));
-        assert!(is_refused(QpState::Init, QpAttributes { remote_qp: Some(1 << 24), ..to_ready() }));
-        assert!(is_refused(QpState::Init, QpAttributes { responder_reads: Some(17), ..to_ready() }));
-        assert!(is_refused(QpState::Init, QpAttributes { rnr_timer: Some(32), ..to_ready() }));
-        assert!(is_refused(QpState::Reset, QpAttributes { port: Some(2), ..to_init() }));
-        assert!(is_refused(QpState::Reset, QpAttributes { pkey_index: Some(1), ..to_init() }));
+        assert!(is_refused(
+            QpState::Init,
+            QpAttributes {
+                mtu: Some(6),
+                ..to_ready()
+            }
+        ));
+        assert!(is_refused(
+            QpState::Init,
+            QpAttributes {
+                mtu: Some(0),
+                ..to_ready()
+            }
+        ));
+        assert!(is_refused(
+            QpState::Init,
+            QpAttributes {
+                remote_qp: Some(1 << 24),
+                ..to_ready()
+            }
+        ));
+        assert!(is_refused(
+            QpState::Init,
+            QpAttributes {
+                responder_reads: Some(17),
+                ..to_ready()
+            }
+        ));
+        assert!(is_refused(
+            QpState::Init,
+            QpAttributes {
+                rnr_timer: Some(32),
+                ..to_ready()
+            }
+        ));
+        assert!(is_refused(
+            QpState::Reset,
+            QpAttributes {
+                port: Some(2),
+                ..to_init()
+            }
+        ));
+        assert!(is_refused(
+            QpState::Reset,
+            QpAttributes {
+                pkey_index: Some(1),
+                ..to_init()
+            }
+        ));
     }
 }

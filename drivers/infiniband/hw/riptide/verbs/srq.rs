@@ -33,7 +33,12 @@ pub(crate) struct Srq {
 
 /// Pins the slots that a process offers for at least `capacity` receives of `sges`.
 fn user_backing(device: &Device, ring: UserRing, capacity: u32, sges: u32) -> Result<Backing> {
-    let least = device.nic.sizes.rings.shared_ring(capacity, sges).ok_or(EINVAL)?;
+    let least = device
+        .nic
+        .sizes
+        .rings
+        .shared_ring(capacity, sges)
+        .ok_or(EINVAL)?;
     if !device.nic.sizes.rings.allows_shared(ring, least) {
         return Err(EINVAL);
     }
@@ -59,24 +64,48 @@ impl rdma::srq::Srq<Riptide> for Srq {
             let id = Id::new(&device.nic, Pool::Srq)?;
             let (backing, poster) = if let Some(user) = &user {
                 let RingRequest { ring } = user.udata.request()?;
-                user.udata.respond(&IndexResponse { index: id.index, reserved: 0 })?;
+                user.udata.respond(&IndexResponse {
+                    index: id.index,
+                    reserved: 0,
+                })?;
                 (user_backing(device, ring, capacity, sges)?, None)
             } else {
-                let shape = device.nic.sizes.rings.shared_ring(capacity, sges).ok_or(EINVAL)?;
-                let (backing, slots) = Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
+                let shape = device
+                    .nic
+                    .sizes
+                    .rings
+                    .shared_ring(capacity, sges)
+                    .ok_or(EINVAL)?;
+                let (backing, slots) =
+                    Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
                 let words = KernelWords::new(SharedQueue::words(shape.entries))?;
-                (backing, Some(SharedPoster::new(SharedQueue::new(slots, words, shape, id.index))?))
+                (
+                    backing,
+                    Some(SharedPoster::new(SharedQueue::new(
+                        slots, words, shape, id.index,
+                    ))?),
+                )
             };
             let context = context::owner(&user);
-            let command = CreateSrq { ring: backing.ring, index: id.index, context, domain: pd.domain(), reserved: 0 };
+            let command = CreateSrq {
+                ring: backing.ring,
+                index: id.index,
+                context,
+                domain: pd.domain(),
+                reserved: 0,
+            };
             let entry = id.create(Table::Srq, command, Some(Listener::Srq(handle)))?;
-            Ok(try_pin_init!(Self { entry, sges, poster, storage <- new_mutex!(Storage { backing, capacity }) }))
+            Ok(
+                try_pin_init!(Self { entry, sges, poster, storage <- new_mutex!(Storage { backing, capacity }) }),
+            )
         })
     }
 
     fn modify(&self, device: &Device, change: SrqChange, user: Option<User<'_>>) -> Result {
         let (nic, index) = (&self.entry.nic, self.entry.index);
-        let request = user.map(|user| user.udata.request::<ModifySrqRequest>()).transpose()?;
+        let request = user
+            .map(|user| user.udata.request::<ModifySrqRequest>())
+            .transpose()?;
         let mut storage = self.storage.lock();
         let capacity = change.capacity.unwrap_or(storage.capacity);
         if capacity == 0 || change.limit.is_some_and(|limit| limit > capacity) {
@@ -85,7 +114,11 @@ impl rdma::srq::Srq<Riptide> for Srq {
         match request.map(|request| request.ring) {
             Some(ring) if ring != UserRing::default() => {
                 let backing = user_backing(device, ring, capacity, self.sges)?;
-                nic.run(ResizeSrq { ring: backing.ring, index, reserved: 0 })?;
+                nic.run(ResizeSrq {
+                    ring: backing.ring,
+                    index,
+                    reserved: 0,
+                })?;
                 storage.backing = backing;
             }
             Some(_) if capacity >= storage.backing.ring.entries => return Err(EINVAL),
@@ -94,15 +127,31 @@ impl rdma::srq::Srq<Riptide> for Srq {
             _ => {}
         }
         storage.capacity = capacity;
-        change.limit.map_or(Ok(()), |limit| nic.run(ArmSrq { index, limit }).map(drop))
+        change
+            .limit
+            .map_or(Ok(()), |limit| nic.run(ArmSrq { index, limit }).map(drop))
     }
 
     fn query(&self) -> Result<SrqAttributes> {
-        let srq_limit = self.entry.nic.run(QuerySrq { index: self.entry.index, reserved: 0 })?.limit;
-        Ok(SrqAttributes { max_wr: self.storage.lock().capacity, max_sge: self.sges, srq_limit })
+        let srq_limit = self
+            .entry
+            .nic
+            .run(QuerySrq {
+                index: self.entry.index,
+                reserved: 0,
+            })?
+            .limit;
+        Ok(SrqAttributes {
+            max_wr: self.storage.lock().capacity,
+            max_sge: self.sges,
+            srq_limit,
+        })
     }
 
     fn post(&self, requests: &mut ReceiveRequests<'_>) -> Result {
-        self.poster.as_ref().ok_or(EOPNOTSUPP)?.post(&self.entry.nic, requests)
+        self.poster
+            .as_ref()
+            .ok_or(EOPNOTSUPP)?
+            .post(&self.entry.nic, requests)
     }
 }
