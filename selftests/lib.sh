@@ -4,7 +4,7 @@
 # What the guest's test scripts share. Each test prints one TAP line.
 
 PATH=$RIPTIDE_TOP/build/selftests:$PATH
-selftests=$RIPTIDE_TOP/selftests
+export selftests=$RIPTIDE_TOP/selftests
 failures=0
 trap 'exit $(($? || failures > 0))' EXIT
 

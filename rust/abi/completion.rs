@@ -125,7 +125,7 @@ impl Completion {
         self.opcode & CompletionOpcode::Receive as u8 != 0
     }
 
-    /// The priority in a datagram's VLAN tag, which verbs reports as the service level.
+    /// The priority in a datagram's VLAN tag.
     #[inline]
     pub const fn priority(&self) -> u8 {
         (self.vlan >> 13) as u8

@@ -102,7 +102,7 @@ TEST(local, the_driver_checks_a_provider_s_version, FROM_RIPTIDE)
 	file = open(name, O_RDWR);
 	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &newer,
 			    sizeof(newer)),
-		    EPROTONOSUPPORT);
+		    EOPNOTSUPP);
 	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &reserved,
 			    sizeof(reserved)),
 		    EOPNOTSUPP);

@@ -225,10 +225,9 @@ TEST(reliable, a_fence_waits_for_the_read, FROM_RIPTIDE)
 	CHECK(!memcmp(link->b.buffer + length, link->b.buffer + length - 8, 8));
 }
 
-TEST(reliable, flush_and_atomic_write, BOTH_WAYS)
+TEST(wire, atomic_write, BOTH_WAYS)
 {
-	uint64_t operations = IBV_QP_EX_WITH_FLUSH | IBV_QP_EX_WITH_ATOMIC_WRITE,
-		 value = 0x1122334455667788;
+	uint64_t operations = IBV_QP_EX_WITH_ATOMIC_WRITE, value = 0x1122334455667788;
 	struct link *link = make_link(a, b, (struct options){ .send_ops = operations });
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(link->a.qp);
 
@@ -238,13 +237,18 @@ TEST(reliable, flush_and_atomic_write, BOTH_WAYS)
 	CHECK(!ibv_wr_complete(qp));
 	CHECK_EQUAL(await_success(link->a.cq).opcode, IBV_WC_ATOMIC_WRITE);
 	CHECK_EQUAL(((uint64_t *)link->b.buffer)[1], value);
+}
 
-	/* On a new connection: rxe answers nothing more on one that has had either of these. */
-	link = make_link(a, b, (struct options){ .send_ops = operations });
-	qp = ibv_qp_to_qp_ex(link->a.qp);
+/* Not with rxe, whose ICRC of a FLUSH covers the headers twice: its opcode has no payload offset.
+ */
+TEST(local, flush, FROM_RIPTIDE)
+{
+	struct link *link = make_link(a, b, (struct options){ .send_ops = IBV_QP_EX_WITH_FLUSH });
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(link->a.qp);
+
 	qp->wr_flags = IBV_SEND_SIGNALED;
 	ibv_wr_start(qp);
-	ibv_wr_flush(qp, link->b.mr->rkey, (uintptr_t)link->b.buffer, 4000, IBV_FLUSH_GLOBAL,
+	ibv_wr_flush(qp, link->b.mr->rkey, (uintptr_t)link->b.buffer, 20000, IBV_FLUSH_GLOBAL,
 		     IBV_FLUSH_RANGE);
 	CHECK(!ibv_wr_complete(qp));
 	CHECK_EQUAL(await_success(link->a.cq).opcode, IBV_WC_FLUSH);

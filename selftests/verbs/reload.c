@@ -45,7 +45,7 @@ TEST(reload, fifty_rounds_of_insmod_traffic_and_rmmod, WITHOUT_DEVICES)
 	struct stat status;
 	void *image;
 
-	CHECK(!fstat(file, &status));
+	CHECK(file >= 0 && !fstat(file, &status));
 	image = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
 	for (int round = 0; round < ROUNDS; round++) {
 		struct ibv_device **devices;

@@ -202,6 +202,9 @@ void transfer(struct end *from, enum ibv_wr_opcode opcode, size_t length)
 			    has_immediate ? IMMEDIATE : 0);
 		if (grh)
 			CHECK(wc.wc_flags & IBV_WC_GRH && wc.src_qp == from->qp->qp_num);
+		/* What UCX takes the IP version from. */
+		if (grh && to->host->is_riptide)
+			CHECK_EQUAL(wc.sl, to->host->gid.raw[0] ? 1 : 2);
 	}
 	if (!holds(target, length, seed) || !is_zero(target + length, 8))
 		fail(__FILE__, __LINE__, "opcode %d of %zu bytes: wrong data", opcode, length);

@@ -19,8 +19,28 @@ UD = {0x64, 0x65}
 VLAN_ADDRESS = "198.51.100.0/24"
 
 
+# RoCEv2 leaves the UDP checksum zero over IPv6 too. And the tests' payloads are of no protocol,
+# but two dissectors take any short one for a damaged message of theirs.
+TSHARK_OPTIONS = [
+    "-oudp.ignore_ipv6_zero_checksum:TRUE",
+    "--disable-protocol=rpcordma",
+    "--disable-heuristic=mellanox_eoib",
+]
+
+
 def tshark(path: str, display_filter: str, field: str = "frame.number") -> list[str]:
-    command = ["tshark", "-r", path, "-Y", display_filter, "-T", "fields", "-e", field]
+    command = [
+        "tshark",
+        *TSHARK_OPTIONS,
+        "-r",
+        path,
+        "-Y",
+        display_filter,
+        "-T",
+        "fields",
+        "-e",
+        field,
+    ]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
 
 
@@ -33,7 +53,8 @@ def wrong_icrcs(path: str) -> tuple[int, list[int]]:
             if BTH in frame:
                 end = len(data) - len(bytes(frame[UDP])) + frame[UDP].len
                 checked += 1
-                if frame[BTH].compute_icrc(None) != data[end - 4 : end]:
+                # Without Ethernet's padding, which scapy would take for payload.
+                if Ether(data[:end])[BTH].compute_icrc(None) != data[end - 4 : end]:
                     wrong.append(number)
     return checked, wrong
 

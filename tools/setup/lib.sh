@@ -4,7 +4,9 @@
 # What the set-up scripts share: messages, the cache, and stages that can be
 # interrupted at any point.
 
+# shellcheck disable=SC2034 # for those who source this
 setup_dir=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+# shellcheck disable=SC2034
 cache=${RIPTIDE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/riptide}
 
 say() {

@@ -53,8 +53,9 @@ impl Config {
             max_work_entries: 32_768,
             max_completion_entries: 1 << 18,
             max_sges: 8,
-            max_reads: 16,
-            replay_records: 16_384 * 16,
+            // As rxe has: perftest gives a QP the depth of its peer's, and fails if that is more.
+            max_reads: 128,
+            replay_records: 16_384 * 128,
             max_mtu: 9000,
             window: 128,
         }

@@ -135,19 +135,17 @@ pub unsafe extern "C" fn resize(raw: *mut sys::ibv_cq, completions: c_int) -> c_
         let (buffer, ring) = allocate_ring(cq.context(), completions as u32, cq.domain.as_ref())?;
         let (mut command, mut response) = (Message::new(RingRequest { ring }), Message::new(()));
         // SAFETY: By the verbs contract.
-        cq.polling
-            .lock()
-            .queue
-            .resize(buffer, ring.entries, || unsafe {
-                check(sys::ibv_cmd_resize_cq(
-                    raw,
-                    completions,
-                    command.as_ptr(),
-                    command.size(),
-                    response.as_ptr(),
-                    response.size(),
-                ))
-            })
+        let switch = || unsafe {
+            check(sys::ibv_cmd_resize_cq(
+                raw,
+                completions,
+                command.as_ptr(),
+                command.size(),
+                response.as_ptr(),
+                response.size(),
+            ))
+        };
+        cq.polling.lock().queue.resize(buffer, ring.entries, switch)
     })
 }
 

@@ -97,10 +97,10 @@ impl<Core: Default, Private> Message<Core, Private> {
 /// Unless `length` is 0, `first` must be that many valid elements for `'a`.
 #[inline]
 pub unsafe fn array<'a, T>(first: *const T, length: usize) -> &'a [T] {
-    // SAFETY: By this function's contract.
     if length == 0 {
         &[]
     } else {
+        // SAFETY: By this function's contract.
         unsafe { std::slice::from_raw_parts(first, length) }
     }
 }

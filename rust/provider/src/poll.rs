@@ -18,6 +18,14 @@ const VERBS_FLAGS: CompletionFlags = CompletionFlags(
     CompletionFlags::GRH.0 | CompletionFlags::IMMEDIATE.0 | CompletionFlags::INVALIDATED.0,
 );
 
+/// RoCE has no service level. In its place UCX expects a datagram's IP version, coded as mlx5, hns
+/// and bnxt_re have it, and drops IPv4 datagrams otherwise.
+#[inline]
+fn service_level(completion: &Completion) -> u8 {
+    let has = |flag| u8::from(completion.flags.contains(flag));
+    has(CompletionFlags::GRH) + has(CompletionFlags::IPV4)
+}
+
 const _: () = assert!(
     CompletionFlags::GRH.0 as u32 == sys::IBV_WC_GRH
         && CompletionFlags::IMMEDIATE.0 as u32 == sys::IBV_WC_WITH_IMM
@@ -87,7 +95,7 @@ pub unsafe extern "C" fn poll(raw: *mut sys::ibv_cq, room: c_int, out: *mut sys:
             wc_flags: (completion.flags & VERBS_FLAGS).0.into(),
             pkey_index: 0,
             slid: 0,
-            sl: completion.priority(),
+            sl: service_level(&completion),
             dlid_path_bits: 0,
         };
         // SAFETY: By the verbs contract, `out` has `room` entries.
@@ -126,7 +134,7 @@ pub fn fill(cq: &mut sys::ibv_cq_ex) {
         read_src_qp: u32 = |completion| completion.source_qp;
         read_wc_flags: c_uint = |completion| (completion.flags & VERBS_FLAGS).0.into();
         read_slid: u32 = |_| 0;
-        read_sl: u8 = Completion::priority;
+        read_sl: u8 = service_level;
         read_dlid_path_bits: u8 = |_| 0;
         read_completion_ts: u64 = |completion| completion.timestamp;
     }

@@ -2,7 +2,7 @@
 
 //! The command's standard streams, each over a virtio port of its own.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::thread::{self, JoinHandle};
@@ -33,7 +33,11 @@ impl Streams {
             let listener = UnixListener::bind(folder.join(name))?;
             io::Result::Ok(thread::spawn(move || copy(&mut listener.accept()?.0)))
         };
-        pump(NAMES[0], |port| io::copy(&mut io::stdin(), port))?;
+        // A port drops what comes before it is open, so the guest first sends a byte.
+        pump(NAMES[0], |port| {
+            port.read_exact(&mut [0])?;
+            io::copy(&mut io::stdin(), port)
+        })?;
         Ok(Self(vec![
             pump(NAMES[1], |port| io::copy(port, &mut Eager(io::stdout())))?,
             pump(NAMES[2], |port| io::copy(port, &mut Eager(io::stderr())))?,

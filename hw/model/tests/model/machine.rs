@@ -20,7 +20,6 @@ use riptide_abi::queue::{
 use riptide_abi::register::{PortControl, Register};
 use riptide_abi::work::{Path, SendHeader, Service, Sge};
 use riptide_model::{Config, DmaError, Host, Nic};
-use zerocopy::IntoBytes;
 
 pub const QP: u32 = 0x12_3402;
 pub const KEY: u32 = 0x5678_0199;

@@ -251,7 +251,9 @@ fn a_damaged_frame_is_as_good_as_lost() {
         post_all(&mut network, &requests);
         let mut is_first = true;
         network.run_with(|_, frame| {
-            frame[position] ^= u8::from(std::mem::take(&mut is_first));
+            if std::mem::take(&mut is_first) {
+                frame[position] ^= 1;
+            }
             true
         });
         check(&mut network, &requests, &expected);

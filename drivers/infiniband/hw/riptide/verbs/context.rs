@@ -34,7 +34,7 @@ impl rdma::context::Context<Riptide> for Context {
                     request.abi_version,
                     ABI_VERSION
                 );
-                return Err(EPROTONOSUPPORT);
+                return Err(EOPNOTSUPP);
             }
             if !request.is_well_formed() {
                 return Err(EOPNOTSUPP);
