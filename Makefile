@@ -3,7 +3,8 @@
 # Every entry point. Documentation/development.md describes them.
 
 export RIPTIDE_PCI_ID := $(PCI_ID)
-export ONLY
+export ONLY B
+SHELL := bash
 
 ifdef KDIR
 # The ordinary out-of-tree build, with the host's own tools.
@@ -27,7 +28,7 @@ clean:
 
 else
 
-.PHONY: all demo test test-long lint format generated programs selftests
+.PHONY: all demo test test-long bench lint format generated programs selftests
 .PHONY: module-stock module-debug build/rdma-core
 .DELETE_ON_ERROR:
 
@@ -39,6 +40,9 @@ demo: all
 
 test test-long:
 	@selftests/run $@ "$$ONLY"
+
+bench:
+	@cargo run --quiet --release --locked -p riptide-bench -- --plots build/bench -- $${B:+"$$B"}
 
 lint: build/rdma-core
 	@tools/lint
@@ -54,9 +58,10 @@ programs: build/rdma-core
 	@cargo build --release --locked $(if $(wildcard build/provider),--quiet)
 	@mkdir -p build/provider
 	@abi=$$(sed -n 's/^#define IBVERBS_PABI_VERSION //p' build/rdma-core/config.h) && \
-		ln -sf ../cargo/release/libriptide.so build/provider/libriptide-rdmav$$abi.so
+		for name in libriptide{-rdmav$$abi.so,.so,.so.1}; do \
+			ln -sf ../cargo/release/libriptide.so build/provider/$$name; done
 
-selftests:
+selftests: programs
 	@$(MAKE) -s --no-print-directory -C selftests
 
 # Points the link $(1) at what the command $(2) prints.

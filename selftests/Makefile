@@ -3,15 +3,16 @@
 # The test programs that play a C user.
 
 out := ../build/selftests
-CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -I../include/uapi
+CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -I../include -I../include/uapi
+LDLIBS := -libverbs -L../build/provider -lriptide -Wl,-rpath,'$$ORIGIN/../provider'
 
 .PHONY: all tidy
-all: $(out)/verbs $(out)/allreduce
+all: $(out)/verbs $(out)/allreduce $(out)/window
 
 $(out)/verbs: $(patsubst verbs/%.c,$(out)/%.o,$(wildcard verbs/*.c))
-	$(CC) -o $@ $^ -libverbs -lpthread
+	$(CC) -o $@ $^ $(LDLIBS) -lpthread
 
-$(out)/%.o: verbs/%.c verbs/harness.h ../include/uapi/rdma/riptide-abi.h
+$(out)/%.o: verbs/%.c verbs/harness.h ../include/uapi/rdma/riptide-abi.h ../include/infiniband/riptidedv.h
 	@mkdir -p $(out)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
@@ -19,5 +20,9 @@ $(out)/allreduce: applications/allreduce.c
 	@mkdir -p $(out)
 	mpicc $(CFLAGS) -o $@ $<
 
+$(out)/window: ../Documentation/examples/window.c
+	@mkdir -p $(out)
+	$(CC) $(CFLAGS) -o $@ $< $(LDLIBS)
+
 tidy:
-	clang-tidy --quiet */*.c -- $(CFLAGS) $$(mpicc --showme:compile)
+	clang-tidy --quiet --config-file=.clang-tidy */*.c ../Documentation/examples/*.c -- $(CFLAGS) $$(mpicc --showme:compile)

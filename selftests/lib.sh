@@ -46,6 +46,12 @@ eventually() {
 	done
 }
 
+# ARP loses its first frame now and then on a lossy cable, and verbs does not wait for its second.
+await_neighbours() {
+	eventually ping -q -c 1 -W 1 192.0.2.2 >/dev/null
+	eventually peer ping -q -c 1 -W 1 192.0.2.1 >/dev/null
+}
+
 counter() {
 	cat "/sys/class/infiniband/riptide0/ports/1/hw_counters/$1"
 }

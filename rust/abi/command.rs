@@ -177,6 +177,8 @@ codes! {
         Member = 6,
         /// By index.
         EventRing = 7,
+        /// By index.
+        Flow = 8,
     }
 }
 
@@ -376,5 +378,30 @@ commands! {
         index: u32,
         /// The QP's number.
         qp: u32,
+    }
+
+    /// Leases a flow slot, new or not. It then serves its owner until that is reset, destroyed,
+    /// written or invalidated, and stays in use until it is destroyed itself.
+    WriteFlow[56] = 32 {
+        /// `Window`: where its `WindowRecord` is, at a multiple of 8.
+        record: PageTable,
+        /// `Window`: its first byte, under the region's key.
+        address: u64,
+        /// `Window`: its length, from 1 byte to 2 GiB.
+        length: u32,
+        /// A QP's number, or a region's key.
+        owner: u32,
+        /// The slot's index.
+        index: u32,
+        /// The first of its TID entries.
+        first_entry: u32,
+        /// How many it may use: 64 for a QP, and one for each page of a window.
+        entries: u32,
+        /// Tells this lease of the slot from earlier ones.
+        generation: u16,
+        /// A `FlowKind`.
+        kind: u8,
+        /// Must be zero.
+        reserved: [u8; 9],
     }
 }

@@ -85,6 +85,36 @@ counters! {
     BadDoorbells = 30 as c"bad_doorbells",
     /// Reads and writes of host memory that failed.
     DmaErrors = 31 as c"dma_errors",
+    /// Payloads placed through a flow slot, with no read of host memory on their own behalf.
+    FlowHits = 32 as c"flow_hits",
+    /// Payloads of large messages that went the ordinary way, or first had to load a TID entry.
+    FlowMisses = 33 as c"flow_misses",
+    /// Packets placed ahead of their turn.
+    OutOfOrderPlacements = 34 as c"out_of_order_placements",
+    /// Packets that waited whole in the hold buffer for their turn.
+    OutOfOrderHeld = 35 as c"out_of_order_held",
+    /// Packets dropped for being of an earlier generation.
+    StalePackets = 36 as c"stale_packets",
+    /// Connections that have changed to selective repeat.
+    SelectiveConnections = 37 as c"selective_connections",
+    /// Request packets sent again by themselves, to fill a gap at either end.
+    SelectiveRetransmissions = 38 as c"selective_retransmissions",
+    /// Times that a packet could be neither placed nor held, so that its sender had to go back.
+    Rewinds = 39 as c"selective_rewinds",
+    /// Packets of connected QPs that came with a congestion mark.
+    EcnMarks = 40 as c"ecn_marks_received",
+    /// CNPs sent.
+    CnpsSent = 41 as c"cnps_sent",
+    /// CNPs that slowed a QP.
+    CnpsHandled = 42 as c"cnps_handled",
+    /// CNPs ignored, since congestion control is off.
+    CnpsIgnored = 43 as c"cnps_ignored",
+    /// PAUSE and PFC frames sent.
+    TxPauses = 44 as c"tx_pause_frames",
+    /// PAUSE and PFC frames received, honoured or not.
+    RxPauses = 45 as c"rx_pause_frames",
+    /// Frames dropped since the host was too slow, and the receive buffer full.
+    DropBufferFull = 46 as c"drop_buffer_full",
 }
 
 impl Counter {

@@ -8,6 +8,17 @@ pub const MAGIC: u32 = u32::from_le_bytes(*b"RIPT");
 /// The size of the control region.
 pub const CONTROL_SIZE: usize = 0x1_0000;
 
+/// The priorities of a port.
+pub const PRIORITIES: usize = 8;
+
+/// The code points of DSCP.
+pub const DSCPS: u8 = 64;
+
+/// The priority of a DSCP that has not been given another.
+pub const fn default_priority(dscp: u8) -> u8 {
+    dscp / (DSCPS / PRIORITIES as u8)
+}
+
 /// The placeholder PCI vendor. The `PCI_ID` build parameter overrides it.
 pub const PCI_VENDOR: u16 = pci_id(0, 0x1234);
 
@@ -129,11 +140,23 @@ codes! {
         PortMtu = 0x20c,
         /// Write: the Ethernet QP that receives what is not RoCE for this NIC, or 0 for none.
         PortQueue = 0x210,
+        /// Write: `PauseControl`.
+        PauseControl = 0x300,
+        /// Write: a bit for each priority that has PFC. With any, PAUSE is neither sent nor honoured.
+        PfcPriorities = 0x304,
+        /// Write, one register per DSCP: the priority of untagged IP frames. At first DSCP / 8.
+        DscpPriorities = 0x400,
+        /// Read and write, one register per `Tunable`.
+        Tunables = 0x600,
         /// Write, one register per event ring: how many events were consumed, modulo 65,536. Also
         /// arms the ring's interrupt.
         EventDoorbell = 0x800,
         /// Read, two registers per `Counter`: bits 31:0, then bits 63:32.
         Counters = 0x1000,
+        /// Read: entries in the flow table.
+        FlowSlots = 0x2000,
+        /// Read: TID entries.
+        TidEntries = 0x2004,
     }
 }
 
@@ -184,6 +207,12 @@ flags! {
         ATOMIC_WRITE = 7,
         /// `ResizeCq` and `ResizeSrq`.
         RESIZE = 8,
+        /// Flow slots, TID entries and selective repeat.
+        FLOWS = 9,
+        /// ECN, CNPs and DCQCN.
+        CONGESTION_CONTROL = 10,
+        /// PAUSE and PFC.
+        PAUSE = 11,
     }
 
     /// The contents of the `Status` register.
@@ -202,5 +231,13 @@ flags! {
         ENABLE = 0,
         /// The port's queue also gets unicast frames for other MAC addresses.
         PROMISCUOUS = 1,
+    }
+
+    /// The contents of the `PauseControl` register.
+    struct PauseControl: u32 {
+        /// PAUSE frames stop the port's sending.
+        HONOUR = 0,
+        /// A filling receive buffer sends PAUSE frames.
+        SEND = 1,
     }
 }

@@ -10,6 +10,34 @@ use crate::register::Capabilities;
 /// The ABI's version. It changes only if an old provider would stop working.
 pub const ABI_VERSION: u32 = 1;
 
+codes! {
+    /// The driver's own objects, in the `ioctl` interface.
+    enum ObjectId: u16 {
+        /// A receive window. Creating and modifying it take a region, and a `WindowRequest`.
+        Window = 0x1000,
+    }
+
+    /// The methods of such an object.
+    enum MethodId: u16 {
+        /// Creates it.
+        Create = 0x1000,
+        /// Changes it.
+        Modify = 0x1001,
+        /// Destroys it.
+        Destroy = 0x1002,
+    }
+
+    /// The attributes of those methods.
+    enum AttributeId: u16 {
+        /// The request: `UVERBS_ATTR_UHW_IN`.
+        Request = 0x1000,
+        /// The object's handle.
+        Handle = 0x1002,
+        /// A region's handle.
+        Region = 0x1003,
+    }
+}
+
 layouts! {
     /// A ring in the process's memory.
     struct UserRing[16] {
@@ -67,6 +95,16 @@ layouts! {
         send_ring: UserRing,
         /// The receive ring. All zeros with an SRQ.
         receive_ring: UserRing,
+    }
+
+    /// Creates a receive window, or arms it again.
+    struct WindowRequest[24] {
+        /// Its first byte, under the region's key.
+        address: u64,
+        /// Its length.
+        length: u64,
+        /// Creating: the address of a page that starts with its `WindowRecord`. Otherwise zero.
+        record: u64,
     }
 
     /// Tells how the NIC knows a new CQ, SRQ or address handle.

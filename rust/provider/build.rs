@@ -56,6 +56,7 @@ fn main() {
     )
     .unwrap();
     println!("cargo::rustc-link-lib=ibverbs");
+    println!("cargo::rustc-link-arg=-Wl,-soname,libriptide.so.1");
     // libibverbs keeps pointers into the provider for good.
     println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
 }

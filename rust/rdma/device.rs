@@ -10,7 +10,9 @@ use kernel::error::{from_result, to_result};
 use kernel::prelude::*;
 use kernel::types::Opaque;
 
+use crate::attachment::{Attachment, Definition};
 use crate::object::{Notified, Object};
+use crate::tunables::Tunables;
 use crate::{ah, bindings, context, cq, mr, net, pd, qp, srq, Handle};
 
 /// The number of the only port.
@@ -78,6 +80,8 @@ pub trait Driver: Send + Sync + Sized + 'static {
     type Mr: mr::Mr<Self>;
     /// A memory window.
     type Mw: mr::Mw<Self>;
+    /// The driver's own kind of object.
+    type Attachment: Attachment<Self>;
 
     /// Describes the device.
     fn query_device(&self, attributes: &mut Attributes);
@@ -90,6 +94,15 @@ pub trait Driver: Send + Sync + Sized + 'static {
 
     /// Reads a value for each of [`Self::COUNTERS`].
     fn read_counters(&self, values: &mut [u64]);
+
+    /// The names of the device's settings.
+    fn tunables() -> impl Iterator<Item = &'static CStr>;
+
+    /// Reads a setting, by its place among those.
+    fn read_tunable(&self, index: usize) -> Result<u32>;
+
+    /// Changes it.
+    fn write_tunable(&self, index: usize, value: u32) -> Result;
 }
 
 /// A registered device, as the callbacks see it. It dereferences to the driver's data.
@@ -103,6 +116,8 @@ pub struct Device<D: Driver>(Opaque<bindings::ib_device>, PhantomData<D>);
 struct Data<D> {
     driver: D,
     counters: KVec<bindings::rdma_stat_desc>,
+    tunables: Tunables,
+    _attachment: Definition,
 }
 
 type Whole<D> = Object<bindings::ib_device, Notified<bindings::ib_device, Data<D>>>;
@@ -124,6 +139,10 @@ impl<D: Driver> Device<D> {
     pub fn parent(&self) -> &device::Device<Bound> {
         // SAFETY: Registration sets `dma_device` to the parent, which is bound by the invariants.
         unsafe { device::Device::from_raw((*self.as_raw()).dma_device.cast()) }
+    }
+
+    pub(crate) fn tunables(&self) -> &Tunables {
+        &self.data().tunables
     }
 
     fn data(&self) -> &Data<D> {
@@ -215,12 +234,23 @@ impl<D: Driver> Registration<D> {
                 GFP_KERNEL,
             )?;
         }
+        let (tunables, attachment) = (Tunables::new::<D>()?, Definition::new::<D>()?);
+        let (group, definition) = (tunables.as_raw(), attachment.as_raw());
+        let mut ops = Self::operations(setup.module)?;
+        ops.device_group = group;
         // SAFETY: The size is at least that of an `ib_device`.
         let raw = unsafe { bindings::rust_rdma_alloc_device(Whole::<D>::SIZE) };
         if raw.is_null() {
             return Err(ENOMEM);
         }
-        let data = |handle| create(handle).map(|driver| Data { driver, counters });
+        let data = |handle| {
+            create(handle).map(|driver| Data {
+                driver,
+                counters,
+                tunables,
+                _attachment: attachment,
+            })
+        };
         // SAFETY: `raw` is a fresh allocation of the right size, which `Allocated` frees last.
         if let Err(error) = unsafe { Whole::<D>::init_notified(raw, data) } {
             // SAFETY: Nothing else has the device.
@@ -236,16 +266,18 @@ impl<D: Driver> Registration<D> {
             .cast_mut()
             .cast::<bindings::device>();
         // SAFETY: Nothing else has the device until it is registered. `device::Device` is a
-        // transparent `struct device`. The core copies the operations.
+        // transparent `struct device`. The core copies the operations. The group and the
+        // definition are in allocations that the device's data keeps.
         unsafe {
             (*raw).node_type = bindings::RDMA_NODE_IB_CA as u8;
             (*raw).phys_port_cnt = 1;
+            (*raw).driver_def = definition;
             (*raw).num_comp_vectors = setup.completion_vectors.into();
             (*raw).local_dma_lkey = D::LOCAL_DMA_KEY;
             bindings::rust_rdma_init_device(raw, parent, setup.mac.as_ptr());
             // So that a huge page stays one segment.
             bindings::rust_rdma_set_max_segment(parent, 1 << 31);
-            bindings::ib_set_device_ops(raw, &*Self::operations(setup.module)?);
+            bindings::ib_set_device_ops(raw, &*ops);
             to_result(bindings::ib_device_set_netdev(
                 raw,
                 setup.interface.as_raw(),

@@ -14,6 +14,42 @@ struct device *rust_rdma_device_of(struct ib_device *device)
 	return &device->dev;
 }
 
+struct ib_device *rust_rdma_device_from(struct device *device)
+{
+	return rdma_device_to_ibdev(device);
+}
+
+void rust_rdma_init_attribute(struct device_attribute *attribute, const char *name,
+			      rust_rdma_show show, rust_rdma_store store)
+{
+	sysfs_attr_init(&attribute->attr);
+	attribute->attr.name = name;
+	attribute->attr.mode = 0644;
+	attribute->show = show;
+	attribute->store = store;
+}
+
+void rust_rdma_init_group(struct attribute_group *group, const char *name, struct attribute **list)
+{
+	group->name = name;
+	group->attrs = list;
+}
+
+ssize_t rust_rdma_emit(char *page, u32 value)
+{
+	return sysfs_emit(page, "%u\n", value);
+}
+
+void rust_rdma_init_work(struct work_struct *work, work_func_t run)
+{
+	INIT_WORK(work, run);
+}
+
+void rust_rdma_queue_work(struct work_struct *work)
+{
+	queue_work(system_dfl_wq, work);
+}
+
 void rust_rdma_init_device(struct ib_device *device, struct device *parent, const u8 *mac)
 {
 	device->dev.parent = parent;
@@ -105,11 +141,14 @@ struct device *rust_rdma_netdev_parent(struct net_device *netdev)
 
 void rust_rdma_netdev_init(struct net_device *netdev, struct device *parent,
 			   const struct net_device_ops *ops, const struct ethtool_ops *ethtool,
-			   const u8 *mac, unsigned int max_mtu)
+			   const struct dcbnl_rtnl_ops *dcb, const u8 *mac, unsigned int max_mtu)
 {
 	SET_NETDEV_DEV(netdev, parent);
 	netdev->netdev_ops = ops;
 	netdev->ethtool_ops = ethtool;
+#ifdef CONFIG_DCB
+	netdev->dcbnl_ops = dcb;
+#endif
 	netdev->max_mtu = max_mtu;
 	netdev->features |= NETIF_F_HIGHDMA;
 	if (is_valid_ether_addr(mac))

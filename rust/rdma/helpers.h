@@ -10,6 +10,7 @@
 #include <linux/ethtool.h>
 #include <linux/pci.h>
 #include <linux/random.h>
+#include <net/dcbnl.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
@@ -21,8 +22,46 @@ enum {
 	RUST_RDMA_ROCE_V2_PORT = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP,
 };
 
+enum {
+	RUST_RDMA_ATTACHMENT = UVERBS_ID_DRIVER_NS,
+	RUST_RDMA_METHOD_CREATE = UVERBS_ID_DRIVER_NS,
+	RUST_RDMA_METHOD_MODIFY,
+	RUST_RDMA_METHOD_DESTROY,
+	RUST_RDMA_ATTR_HANDLE = UVERBS_ID_DRIVER_NS_WITH_UHW,
+	RUST_RDMA_ATTR_REGION,
+};
+
+struct rust_rdma_attachment {
+	struct uapi_definition definitions[2];
+	struct uverbs_object_def object;
+	struct uverbs_obj_idr_type type;
+	const struct uverbs_method_def *method_list[3];
+	struct uverbs_method_def methods[3];
+};
+
+typedef int (*rust_rdma_method)(struct uverbs_attr_bundle *);
+typedef int (*rust_rdma_destructor)(struct ib_uobject *, enum rdma_remove_reason,
+				    struct uverbs_attr_bundle *);
+typedef ssize_t (*rust_rdma_show)(struct device *, struct device_attribute *, char *);
+typedef ssize_t (*rust_rdma_store)(struct device *, struct device_attribute *, const char *,
+				   size_t);
+
+void rust_rdma_init_attachment(struct rust_rdma_attachment *tree, rust_rdma_method create,
+			       rust_rdma_method modify, rust_rdma_destructor destroy);
+struct ib_uobject *rust_rdma_bundle_object(struct uverbs_attr_bundle *bundle, u16 id);
+struct ib_udata *rust_rdma_bundle_udata(struct uverbs_attr_bundle *bundle);
+
+void rust_rdma_init_attribute(struct device_attribute *attribute, const char *name,
+			      rust_rdma_show show, rust_rdma_store store);
+void rust_rdma_init_group(struct attribute_group *group, const char *name, struct attribute **list);
+ssize_t rust_rdma_emit(char *page, u32 value);
+
+void rust_rdma_init_work(struct work_struct *work, work_func_t run);
+void rust_rdma_queue_work(struct work_struct *work);
+
 struct ib_device *rust_rdma_alloc_device(size_t size);
 struct device *rust_rdma_device_of(struct ib_device *device);
+struct ib_device *rust_rdma_device_from(struct device *device);
 void rust_rdma_init_device(struct ib_device *device, struct device *parent, const u8 *mac);
 void rust_rdma_query_link(struct ib_device *device, struct ib_port_attr *attr);
 struct ib_ucontext *rust_rdma_udata_context(struct ib_udata *udata);
@@ -39,7 +78,7 @@ void *rust_rdma_netdev_priv(struct net_device *netdev);
 struct device *rust_rdma_netdev_parent(struct net_device *netdev);
 void rust_rdma_netdev_init(struct net_device *netdev, struct device *parent,
 			   const struct net_device_ops *ops, const struct ethtool_ops *ethtool,
-			   const u8 *mac, unsigned int max_mtu);
+			   const struct dcbnl_rtnl_ops *dcb, const u8 *mac, unsigned int max_mtu);
 unsigned int rust_rdma_netdev_mtu(struct net_device *netdev);
 void rust_rdma_netdev_set_mtu(struct net_device *netdev, unsigned int mtu);
 const u8 *rust_rdma_netdev_mac(struct net_device *netdev);

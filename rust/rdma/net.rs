@@ -5,6 +5,8 @@
 //! "The core's contract" is as in the crate's documentation, with the networking core's callbacks.
 
 mod buffer;
+#[cfg(CONFIG_DCB)]
+mod dcb;
 mod ethtool;
 
 use core::marker::PhantomData;
@@ -21,6 +23,17 @@ pub use buffer::{Incoming, Outgoing, Packet};
 
 /// What `ip -s link` shows. It starts zeroed.
 pub type Statistics = bindings::rtnl_link_stats64;
+
+/// How an interface and its link partner hold each other's frames back.
+#[derive(Clone, Copy)]
+pub struct FlowControl {
+    /// Whether it stops on PAUSE.
+    pub honours_pause: bool,
+    /// Whether it sends PAUSE.
+    pub sends_pause: bool,
+    /// A bit for each priority that has PFC.
+    pub pfc: u8,
+}
 
 /// The data of a network interface.
 pub trait Driver: Send + Sync + Sized + 'static {
@@ -55,6 +68,15 @@ pub trait Driver: Send + Sync + Sized + 'static {
 
     /// Fills in the interface's statistics. Atomic context.
     fn statistics(&self, statistics: &mut Statistics);
+
+    /// Reads the flow control.
+    fn flow_control(&self) -> FlowControl;
+
+    /// Changes it.
+    fn set_flow_control(&self, new: FlowControl) -> Result;
+
+    /// Gives a DSCP a priority or, with `None`, its default one.
+    fn set_dscp_priority(&self, dscp: u8, priority: Option<u8>);
 
     /// The link's speed, in Mb/s.
     fn link_speed(&self) -> u32;
@@ -179,7 +201,11 @@ struct Allocated<D: Driver> {
     has_data: bool,
     is_registered: bool,
     /// What the interface's operations point to.
-    _tables: KBox<(bindings::net_device_ops, bindings::ethtool_ops)>,
+    _tables: KBox<(
+        bindings::net_device_ops,
+        bindings::ethtool_ops,
+        bindings::dcbnl_rtnl_ops,
+    )>,
     _data: PhantomData<D>,
 }
 
@@ -222,8 +248,19 @@ impl<D: Driver> Registration<D> {
         max_mtu: u32,
         create: impl FnOnce(NapiHandle) -> I,
     ) -> Result<Self> {
-        let tables = KBox::new((operations::<D>(), ethtool::operations::<D>()), GFP_KERNEL)?;
-        let (ops, ethtool) = (&raw const tables.0, &raw const tables.1);
+        #[cfg(CONFIG_DCB)]
+        let dcb = dcb::operations::<D>();
+        #[cfg(not(CONFIG_DCB))]
+        let dcb = Default::default();
+        let tables = KBox::new(
+            (operations::<D>(), ethtool::operations::<D>(), dcb),
+            GFP_KERNEL,
+        )?;
+        let (ops, ethtool, dcb) = (
+            &raw const tables.0,
+            &raw const tables.1,
+            &raw const tables.2,
+        );
         // SAFETY: This only allocates.
         let raw = unsafe { bindings::alloc_etherdev_mqs(Private::<D>::SIZE.try_into()?, 1, 1) };
         if raw.is_null() {
@@ -240,7 +277,7 @@ impl<D: Driver> Registration<D> {
         // right size, and it and the tables last as long as `interface`.
         unsafe {
             let parent = core::ptr::from_ref(parent).cast_mut().cast();
-            bindings::rust_rdma_netdev_init(raw, parent, ops, ethtool, mac.as_ptr(), max_mtu);
+            bindings::rust_rdma_netdev_init(raw, parent, ops, ethtool, dcb, mac.as_ptr(), max_mtu);
             let napi = bindings::rust_rdma_netdev_priv(raw).cast();
             bindings::rust_rdma_napi_add(raw, napi, Some(poll::<D>));
             Private::<D>::init_notified(napi, create)?;

@@ -45,6 +45,7 @@ mod bindings {
 }
 
 pub mod ah;
+pub mod attachment;
 pub mod context;
 pub mod cq;
 pub mod device;
@@ -55,8 +56,10 @@ pub mod pci;
 pub mod pd;
 pub mod qp;
 pub mod srq;
+mod tunables;
 pub mod umem;
 pub mod work;
+pub mod worker;
 
 pub use device::{Device, Driver};
 pub use object::Handle;

@@ -84,8 +84,7 @@ void open_device(struct host *host, struct ibv_device *device)
 	CHECK(host->pd && !ibv_query_device(host->context, &host->limits));
 	snprintf(folder, sizeof(folder), "%s/ports/1/hw_counters", device->ibdev_path);
 	host->counters = open(folder, O_DIRECTORY);
-	CHECK(host->counters >= 0);
-	host->is_riptide = !faccessat(host->counters, "doorbells", R_OK, 0);
+	host->is_riptide = host->counters >= 0 && !faccessat(host->counters, "doorbells", R_OK, 0);
 }
 
 static void open_host(struct host *host, const char *name, const char *address)

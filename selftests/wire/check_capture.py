@@ -8,14 +8,15 @@ Has tshark and scapy judge a capture of selftests/guest/capture.
 import subprocess
 import sys
 
-from scapy.contrib.roce import BTH
-from scapy.layers.inet import UDP
+from scapy.contrib.roce import BTH, cnp
+from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
 
 RC = {*range(0x15), 0x17, 0x1C, 0x1D}
 UC = {0x20, 0x21, 0x22, 0x23, 0x24, 0x25, 0x26, 0x27, 0x29, 0x2B}
 UD = {0x64, 0x65}
+CNP = 0x81
 VLAN_ADDRESS = "198.51.100.0/24"
 
 
@@ -59,6 +60,16 @@ def wrong_icrcs(path: str) -> tuple[int, list[int]]:
     return checked, wrong
 
 
+def wrong_cnps(path: str) -> list[bytes]:
+    """Returns the CNPs that are not what scapy would send to the same QP."""
+    with RawPcapReader(path) as reader:
+        frames = [Ether(data) for data, _ in reader if len(data) < 128]
+    found = [frame[BTH] for frame in frames if BTH in frame and frame[BTH].opcode == CNP]
+    return [
+        bytes(bth) for bth in found if bytes(bth)[:-4] != bytes(IP() / UDP() / cnp(bth.dqpn))[28:-4]
+    ]
+
+
 def main(path: str) -> int:
     roce = tshark(path, "udp.dstport == 4791")
     opcodes = {int(opcode) for opcode in tshark(path, "infiniband", "infiniband.bth.opcode")}
@@ -71,7 +82,7 @@ def main(path: str) -> int:
         "tshark finds nothing malformed": tshark(
             path, "_ws.malformed || _ws.expert.severity == error"
         ),
-        "the capture has every opcode": sorted((RC | UC | UD) - opcodes),
+        "the capture has every opcode": sorted((RC | UC | UD | {CNP}) - opcodes),
         "the capture has CM, IPv6 and VLAN packets": [
             wanted
             for wanted in (
@@ -81,6 +92,7 @@ def main(path: str) -> int:
             )
             if not tshark(path, wanted)
         ],
+        "each CNP is as scapy builds it": wrong_cnps(path),
         "every packet of the VLAN is tagged": tshark(
             path, f"ip.addr == {VLAN_ADDRESS} && !(vlan.id == 7)"
         ),

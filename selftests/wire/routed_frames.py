@@ -10,13 +10,15 @@ finding no QP.
 import sys
 from pathlib import Path
 
-from scapy.contrib.roce import BTH
+from scapy.contrib.mac_control import MACControlClassBasedFlowControl, MACControlPause
+from scapy.contrib.roce import BTH, cnp
 from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 from scapy.packet import Packet, Raw
 
 ETHERNET = Ether(src="02:52:49:50:54:02", dst="02:52:49:50:54:01")
+CONTROL = Ether(src="02:52:49:50:54:02", dst="01:80:c2:00:00:01")
 IPV4 = IP(src="192.0.2.2", dst="192.0.2.1", id=0x1234, flags="DF")
 IPV6 = IPv6(src="2001:db8::2", dst="2001:db8::1")
 RC_SEND_ONLY = 4
@@ -41,6 +43,13 @@ def main(folder: Path) -> None:
         "drop_no_qp-ipv4-with-an-id": good,
         "drop_no_qp-ipv4-routed": frame(IPV4, ttl=3, tos=0xBB),
         "drop_no_qp-ipv6-routed": frame(IPV6, hlim=3, tc=0xBB, fl=0x12345),
+        "drop_no_qp-cnp": bytes(
+            ETHERNET / IPV4 / UDP(sport=0xC000, dport=4791, chksum=0) / cnp(0x7FFF)
+        ),
+        "rx_pause_frames-pause": bytes(CONTROL / MACControlPause(pause_time=100)),
+        "rx_pause_frames-pfc": bytes(
+            CONTROL / MACControlClassBasedFlowControl(c3_enabled=1, c3_pause_time=100)
+        ),
         "icrc_errors-changed-id": frame(IPV4, id=0x1235),
         "icrc_errors-changed-payload": good.replace(b"abcd", b"abce"),
         "drop_malformed-wrong-ip-checksum": frame(IPV4, chksum=1),

@@ -15,7 +15,7 @@ use zerocopy::IntoBytes;
 
 use crate::engine::{take, Engine};
 use crate::schedule::Qps;
-use crate::DmaError;
+use crate::{flow, DmaError};
 
 #[derive(Default)]
 pub(crate) struct CommandRing {
@@ -138,6 +138,10 @@ fn execute(
             let command: WriteSource = body(bytes)?;
             shared.port.sources.write(command.index, command)
         }
+        Opcode::WriteFlow => {
+            require(Capabilities::FLOWS)?;
+            flow::write(qps, engine, body(bytes)?)
+        }
         Opcode::WriteMember => {
             require(Capabilities::MULTICAST)?;
             let command: WriteMember = body(bytes)?;
@@ -150,6 +154,7 @@ fn destroy(qps: &mut Qps, engine: &mut Engine<'_>, command: Destroy) -> Result<(
     let (shared, id) = (&mut *engine.shared, command.id);
     match Table::from_raw(command.table).ok_or(Outcome::Unsupported)? {
         Table::Qp => qps.destroy(engine, id),
+        Table::Flow => flow::destroy(qps, engine, id),
         Table::Cq => shared.cqs.destroy(id),
         Table::Srq => shared.srqs.destroy(id),
         Table::Key => shared.keys.destroy(id),

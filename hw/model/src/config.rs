@@ -5,6 +5,12 @@
 use riptide_abi::doorbell;
 use riptide_abi::register::{Capabilities, CONTROL_SIZE};
 
+/// The most packets that a QP leaves unacknowledged, which is also the size of an arrival bitmap.
+pub(crate) const MAX_WINDOW_PACKETS: u32 = 1024;
+
+/// The most payload that it leaves unacknowledged.
+pub(crate) const MAX_WINDOW_BYTES: u32 = 1 << 20;
+
 /// The sizes and the identity of one NIC. The register of the same name says what each means.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -27,8 +33,14 @@ pub struct Config {
     pub max_reads: u32,
     pub replay_records: u32,
     pub max_mtu: u32,
-    /// The most packets that a QP leaves unacknowledged. At least 32.
-    pub window: u32,
+    pub flow_slots: u32,
+    pub tid_entries: u32,
+    /// The buffer for packets that came early and cannot be placed yet.
+    pub hold_bytes: u32,
+    /// The buffer for frames that wait for the host.
+    pub receive_buffer: u32,
+    /// Whether the translation cache reads a line ahead.
+    pub prefetch: bool,
 }
 
 impl Config {
@@ -57,7 +69,11 @@ impl Config {
             max_reads: 128,
             replay_records: 16_384 * 128,
             max_mtu: 9000,
-            window: 128,
+            flow_slots: 64,
+            tid_entries: 8192,
+            hold_bytes: 128 << 10,
+            receive_buffer: 128 << 10,
+            prefetch: true,
         }
     }
 

@@ -2,16 +2,18 @@
 
 //! What every QP works with: the NIC's other tables, the host and the time.
 
-use std::collections::VecDeque;
-
 use riptide_abi::counter::Counter;
 use riptide_abi::declare::Descriptor;
+use riptide_abi::register::Capabilities;
+use riptide_abi::tunable::Tunable;
 
 use crate::cq::Cq;
-use crate::egress::Outgoing;
+use crate::egress::Egress;
 use crate::event::EventRing;
+use crate::flow::Flows;
 use crate::keys::Keys;
 use crate::pages::PageCache;
+use crate::pause::Pause;
 use crate::port::Port;
 use crate::receive::Srq;
 use crate::table::Table;
@@ -27,7 +29,10 @@ pub(crate) struct Shared {
     pub(crate) keys: Keys,
     pub(crate) page_cache: PageCache,
     pub(crate) port: Port,
-    pub(crate) egress: VecDeque<Outgoing>,
+    pub(crate) egress: Egress,
+    pub(crate) flows: Flows,
+    pub(crate) pause: Pause,
+    pub(crate) tunables: [u32; Tunable::ALL.len()],
     /// The replay records that QPs have claimed.
     pub(crate) replay_records: u32,
     /// Whether the NIC has stopped until its next reset.
@@ -44,7 +49,17 @@ impl Shared {
             keys: Keys::new(config.keys),
             page_cache: PageCache::new(),
             port: Port::new(&config),
-            egress: VecDeque::new(),
+            egress: Egress::default(),
+            flows: Flows::new(&config),
+            pause: Pause::new(),
+            tunables: std::array::from_fn(|index| {
+                let tunable = Tunable::ALL[index];
+                if config.capabilities.contains(tunable.capability()) {
+                    tunable.initial()
+                } else {
+                    0
+                }
+            }),
             replay_records: 0,
             fatal: false,
             config,
@@ -60,6 +75,18 @@ pub(crate) struct Engine<'a> {
 }
 
 impl Engine<'_> {
+    pub(crate) fn has(&self, capabilities: Capabilities) -> bool {
+        self.shared.config.capabilities.contains(capabilities)
+    }
+
+    pub(crate) fn tunable(&self, tunable: Tunable) -> u32 {
+        self.shared.tunables[tunable as usize]
+    }
+
+    pub(crate) fn is_on(&self, switch: Tunable) -> bool {
+        self.tunable(switch) != 0
+    }
+
     pub(crate) fn count(&mut self, counter: Counter) {
         self.add(counter, 1);
     }

@@ -2,6 +2,8 @@
 
 //! The NIC's view of the machine that it is plugged into.
 
+use crate::Time;
+
 /// An access that the bus refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DmaError;
@@ -19,4 +21,13 @@ pub trait Host {
 
     /// Raises an interrupt.
     fn interrupt(&mut self, vector: u16);
+
+    /// When the accesses that were made for the present frame or step will be over, each having
+    /// waited for the one before. A host that does not model time need not say.
+    fn busy_until(&self) -> Time {
+        0
+    }
+
+    /// Changes that: back, after reads that nothing waits for yet, or on, to wait for those.
+    fn set_busy_until(&mut self, _time: Time) {}
 }

@@ -8,7 +8,7 @@ use riptide_abi::register::{join_mac, PortControl};
 use riptide_abi::work::{Service, MULTICAST_QP};
 
 use crate::engine::Engine;
-use crate::packet::{parse_outer, Packet, PKEY};
+use crate::packet::{parse_outer, Operation, Packet, PKEY};
 use crate::qp::Qp;
 use crate::schedule::Qps;
 
@@ -88,7 +88,9 @@ fn deliver_packet(
 
 fn dispatch(qp: &mut Qp, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result<(), Counter> {
     let opcode = packet.headers.opcode;
-    if opcode.service != qp.service || !qp.is_receiving() {
+    let is_cnp = opcode.operation == Operation::Cnp;
+    if opcode.service != qp.service && !(is_cnp && qp.service == Service::Uc) || !qp.is_receiving()
+    {
         return Err(Counter::DropNoQp);
     }
     if opcode.service == Service::Ud {
@@ -103,9 +105,15 @@ fn dispatch(qp: &mut Qp, engine: &mut Engine<'_>, packet: &Packet<'_>) -> Result
     {
         return Err(Counter::DropWrongPeer);
     }
-    if opcode.is_response() {
-        qp.receive_response(engine, packet)
-    } else {
-        qp.receive_request(engine, packet)
+    if is_cnp {
+        qp.congestion.receive_cnp(engine);
+        return Ok(());
+    }
+    qp.notice_congestion(engine, packet.route.traffic_class);
+    qp.negotiate(engine, &packet.headers)?;
+    match opcode.operation {
+        Operation::Hello => Ok(()),
+        _ if opcode.is_response() => qp.receive_response(engine, &packet.headers, packet.payload),
+        _ => qp.receive_request(engine, &packet.headers, packet.payload),
     }
 }

@@ -9,6 +9,7 @@ use riptide_abi::memory::{Access, KeyKind, DMA_KEY, KEY_TAG_BITS};
 use riptide_abi::work::{Bind, Registration, Sge};
 
 use crate::engine::Engine;
+use crate::flow::Inbound;
 use crate::pages::{PageCache, Pages};
 use crate::table::Table;
 
@@ -154,6 +155,18 @@ impl Keys {
     ) -> Result<Place, Refused> {
         self.grant(who, range.key)?
             .place(range.address, range.length.into(), access)
+    }
+
+    /// Where a range starts in the region `key`, if the NIC may write to all of it.
+    pub(crate) fn writable_range(&self, key: u32, address: u64, length: u32) -> Option<Place> {
+        let region = self
+            .entry(key)
+            .filter(|entry| entry.key == key)?
+            .grant
+            .filter(|grant| grant.region.is_none())?;
+        region
+            .place(address, length.into(), Access::LOCAL_WRITE)
+            .ok()
     }
 
     /// Checks that `key` gives the peer `access`, wherever that may be.
@@ -353,6 +366,7 @@ impl Engine<'_> {
     /// Writes at `offset` of the message that `sges` hold.
     pub(crate) fn scatter(
         &mut self,
+        inbound: Inbound,
         who: Credentials,
         sges: &[Sge],
         offset: u64,
@@ -360,8 +374,7 @@ impl Engine<'_> {
     ) -> Result<(), Refused> {
         pieces(sges, offset, data.len()).try_for_each(|(piece, range)| {
             let place = self.shared.keys.local(who, piece, Access::LOCAL_WRITE)?;
-            self.write_pages(&place.pages, place.offset, &data[range])
-                .or(Err(Refused))
+            self.place(inbound, &place, &data[range]).or(Err(Refused))
         })
     }
 }

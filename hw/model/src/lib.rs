@@ -15,17 +15,20 @@
 
 mod command;
 mod config;
+mod congestion;
 mod cq;
 mod doorbell;
 mod egress;
 mod engine;
 mod event;
+mod flow;
 mod host;
 mod ingress;
 mod keys;
 mod nic;
 mod packet;
 mod pages;
+mod pause;
 mod port;
 mod qp;
 mod receive;
@@ -33,6 +36,7 @@ mod registers;
 mod requester;
 mod responder;
 mod schedule;
+mod selective;
 mod table;
 
 pub use config::Config;

@@ -100,9 +100,17 @@ impl Nic {
                 host,
                 now,
             };
+            engine.run_pauses();
+            if engine.receive_pause(frame) {
+                return;
+            }
+            if !engine.has_buffer_for(frame) {
+                return engine.count(Counter::DropBufferFull);
+            }
             if let Err(cause) = ingress::deliver(&mut self.qps, engine, frame, true) {
                 engine.count(cause);
             }
+            engine.buffer_frame(frame.len());
         }
     }
 
@@ -117,14 +125,17 @@ impl Nic {
             now,
         };
         self.qps.run_timers(engine);
-        if engine.shared.egress.is_empty() && !self.qps.take_turn(engine) {
+        engine.run_pauses();
+        let pop = |engine: &mut Engine<'_>| engine.shared.egress.pop(&engine.shared.pause, now);
+        let waiting = pop(engine);
+        if waiting.is_none() && !self.qps.take_turn(engine) {
             return Step::Idle;
         }
         let Some(Outgoing {
             mut frame,
             to_wire,
             to_self,
-        }) = engine.shared.egress.pop_front()
+        }) = waiting.or_else(|| pop(engine))
         else {
             return Step::Worked;
         };
@@ -145,6 +156,11 @@ impl Nic {
 
     /// When an idle NIC next needs a [`step`](Self::step), if ever.
     pub fn next_alarm(&self) -> Option<Time> {
-        self.qps.next_alarm().filter(|_| !self.shared.fatal)
+        self.qps
+            .next_alarm()
+            .into_iter()
+            .chain(self.shared.pause.next_alarm())
+            .min()
+            .filter(|_| !self.shared.fatal)
     }
 }

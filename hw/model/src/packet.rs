@@ -24,6 +24,18 @@ pub(crate) const PKEY: u16 = 0xffff;
 /// The largest path MTU.
 pub(crate) const MAX_PAYLOAD: u32 = 4096;
 
+/// The reserved bytes of a CNP.
+pub(crate) const CNP_PAYLOAD: usize = 16;
+
+/// In the BTH's fifth byte: the backward congestion mark, the reserved bits, and what those hold in
+/// an offer of selective repeat.
+const BECN: u8 = 0x40;
+const RESERVED: u8 = 0x3f;
+const OFFER: u8 = 0x2d;
+
+/// The bits of a flow header's clearance.
+const CLEARANCE_BITS: u32 = 14;
+
 /// The bits of a PSN, an MSN or a QP number.
 pub(crate) const MASK_24: u32 = 0xff_ffff;
 
@@ -59,6 +71,29 @@ impl Route {
     }
 }
 
+/// Why a request that has a response is sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Again {
+    /// The responder has yet to carry it out. If it has, this is a stray.
+    #[default]
+    No = 0,
+    /// Its response is missing, and others are not.
+    Repair = 1,
+    /// The requester has gone back, and will also send all that follows.
+    Rewind = 2,
+}
+
+/// What follows the BTH in selective repeat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct FlowHeader {
+    pub(crate) generation: u16,
+    pub(crate) again: Again,
+    /// How far ahead of its turn a WRITE's packet may be placed.
+    pub(crate) clearance: u16,
+    /// Where in its WRITE the payload belongs, or how many packets a `Repair` asks for.
+    pub(crate) offset: u32,
+}
+
 /// The fields of the transport headers. The opcode says which of them a packet has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Headers {
@@ -69,6 +104,8 @@ pub(crate) struct Headers {
     pub(crate) pkey: u16,
     pub(crate) qp: u32,
     pub(crate) psn: u32,
+    pub(crate) offers: bool,
+    pub(crate) flow: Option<FlowHeader>,
     // DETH
     pub(crate) qkey: u32,
     pub(crate) source_qp: u32,
@@ -93,6 +130,8 @@ impl Headers {
             pkey: PKEY,
             qp,
             psn: psn & MASK_24,
+            offers: false,
+            flow: None,
             qkey: 0,
             source_qp: 0,
             range: Sge::default(),
@@ -101,6 +140,17 @@ impl Headers {
             syndrome: Syndrome::Ack,
             msn: 0,
             word: 0,
+        }
+    }
+
+    /// In selective repeat every packet of a WRITE has one, so that it can be placed by itself.
+    fn has_reth(&self) -> bool {
+        match self.opcode.operation {
+            Operation::Write => self.opcode.first || self.flow.is_some(),
+            operation => matches!(
+                operation,
+                Operation::Read | Operation::Flush | Operation::AtomicWrite
+            ),
         }
     }
 }

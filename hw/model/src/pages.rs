@@ -10,10 +10,10 @@ use riptide_abi::memory::{
 use zerocopy::IntoBytes;
 
 use crate::engine::Engine;
-use crate::DmaError;
+use crate::{DmaError, Time};
 
 /// The page addresses in one cache line, which is one 64-byte read.
-const LINE_ENTRIES: u64 = 8;
+pub(crate) const LINE_ENTRIES: u64 = 8;
 const LINES: usize = 1024;
 
 /// A checked page table.
@@ -22,6 +22,8 @@ pub(crate) struct Pages {
     table: PageTable,
     /// Tells this table's cache lines from those of any earlier one, which may have had its root.
     generation: u64,
+    /// The bytes from the start of its first page to its end.
+    end: u64,
 }
 
 impl Pages {
@@ -35,7 +37,26 @@ impl Pages {
             reserved: 0,
         },
         generation: 0,
+        end: u64::MAX,
     };
+
+    /// Whether both come from the same load of a table.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.generation == other.generation
+    }
+
+    pub(crate) fn page_of(&self, offset: u64) -> u64 {
+        (offset + u64::from(self.table.offset)) >> self.table.page_shift
+    }
+
+    /// A page's address, if the table has no nodes to look it up in.
+    pub(crate) fn contiguous(&self, page: u64) -> Option<u64> {
+        (self.table.depth == 0).then(|| self.table.root + (page << self.table.page_shift))
+    }
+
+    pub(crate) fn has_line(&self, line: u64) -> bool {
+        (line * LINE_ENTRIES) << self.table.page_shift < self.end
+    }
 }
 
 /// A checked ring.
@@ -56,12 +77,16 @@ impl HostRing {
     }
 }
 
+/// Says which line of which table some entries hold.
 #[derive(Clone, Copy, Default)]
-struct Line {
+pub(crate) struct Tag {
     generation: u64,
     number: u64,
-    addresses: [u64; LINE_ENTRIES as usize],
+    /// When its read is over.
+    ready: Time,
 }
+
+type Line = (Tag, [u64; LINE_ENTRIES as usize]);
 
 /// A direct-mapped cache of the last level of page tables.
 pub(crate) struct PageCache {
@@ -95,6 +120,7 @@ impl PageCache {
         fits.then_some(Pages {
             table,
             generation: self.generation,
+            end,
         })
     }
 
@@ -131,38 +157,68 @@ impl PageCache {
 }
 
 impl Engine<'_> {
-    fn page_address(&mut self, pages: &Pages, page: u64) -> Result<u64, DmaError> {
-        let PageTable {
-            root,
-            page_shift,
-            depth,
-            ..
-        } = pages.table;
-        if depth == 0 {
-            return Ok(root + (page << page_shift));
+    /// Reads a line from the last level of a table that has nodes.
+    pub(crate) fn read_line(&mut self, pages: &Pages, number: u64) -> Result<Line, DmaError> {
+        let entry = |node: u64, index: u64| node.wrapping_add(index % NODE_ENTRIES as u64 * 8);
+        let (page, mut node, mut addresses) = (
+            number * LINE_ENTRIES,
+            pages.table.root,
+            [0; LINE_ENTRIES as usize],
+        );
+        for level in (1..u32::from(pages.table.depth)).rev() {
+            self.dma_read(
+                entry(node, page >> (level * NODE_BITS)),
+                node.as_mut_bytes(),
+            )?;
         }
-        let number = page / LINE_ENTRIES;
-        let place = (number + pages.generation * 61) as usize % LINES;
-        let cached = &self.shared.page_cache.lines[place];
-        if (cached.generation, cached.number) != (pages.generation, number) {
-            let entry = |node: u64, index: u64| node.wrapping_add(index % NODE_ENTRIES as u64 * 8);
-            let mut node = root;
-            for level in (1..u32::from(depth)).rev() {
-                let address = entry(node, page >> (level * NODE_BITS));
-                self.dma_read(address, node.as_mut_bytes())?;
-            }
-            let mut line = Line {
+        self.dma_read(entry(node, page), addresses.as_mut_bytes())?;
+        Ok((
+            Tag {
                 generation: pages.generation,
                 number,
-                ..Line::default()
-            };
-            self.dma_read(
-                entry(node, number * LINE_ENTRIES),
-                line.addresses.as_mut_bytes(),
-            )?;
-            self.shared.page_cache.lines[place] = line;
+                ready: self.host.busy_until(),
+            },
+            addresses,
+        ))
+    }
+
+    /// Tells whether `tag` is that of a line, and if so waits for its read.
+    pub(crate) fn await_line(&mut self, tag: Tag, pages: &Pages, number: u64) -> bool {
+        let matches = (tag.generation, tag.number) == (pages.generation, number);
+        if matches {
+            self.host
+                .set_busy_until(self.host.busy_until().max(tag.ready));
         }
-        Ok(self.shared.page_cache.lines[place].addresses[(page % LINE_ENTRIES) as usize])
+        matches
+    }
+
+    /// Waits for a line to be in the cache. Gives it, and whether it needed no read.
+    pub(crate) fn cache_line(
+        &mut self,
+        pages: &Pages,
+        number: u64,
+    ) -> Result<(Line, bool), DmaError> {
+        let place = (number + pages.generation * 61) as usize % LINES;
+        let was_cached = self.await_line(self.shared.page_cache.lines[place].0, pages, number);
+        if !was_cached {
+            self.shared.page_cache.lines[place] = self.read_line(pages, number)?;
+        }
+        Ok((self.shared.page_cache.lines[place], was_cached))
+    }
+
+    pub(crate) fn page_address(&mut self, pages: &Pages, page: u64) -> Result<u64, DmaError> {
+        if let Some(address) = pages.contiguous(page) {
+            return Ok(address);
+        }
+        let number = page / LINE_ENTRIES;
+        if self.shared.config.prefetch && pages.has_line(number + 1) {
+            let start = self.host.busy_until();
+            // If this fails, so will the access that needs the line.
+            let _ = self.cache_line(pages, number + 1);
+            self.host.set_busy_until(start);
+        }
+        let ((_, addresses), _) = self.cache_line(pages, number)?;
+        Ok(addresses[(page % LINE_ENTRIES) as usize])
     }
 
     /// Calls `access` for each contiguous piece of `length` bytes at `offset`, in order.
@@ -171,6 +227,7 @@ impl Engine<'_> {
         pages: &Pages,
         offset: u64,
         length: usize,
+        mut translate: impl FnMut(&mut Self, u64) -> Result<u64, DmaError>,
         mut access: impl FnMut(&mut Self, u64, Range<usize>) -> Result<(), DmaError>,
     ) -> Result<(), DmaError> {
         let page_size = 1u64 << pages.table.page_shift;
@@ -179,7 +236,7 @@ impl Engine<'_> {
             let position = offset + u64::from(pages.table.offset) + done as u64;
             let within = position % page_size;
             let end = length.min(done + (page_size - within) as usize);
-            let page = self.page_address(pages, position / page_size)?;
+            let page = translate(self, position / page_size)?;
             access(self, page.wrapping_add(within), done..end)?;
             done = end;
         }
@@ -193,9 +250,14 @@ impl Engine<'_> {
         offset: u64,
         buffer: &mut [u8],
     ) -> Result<(), DmaError> {
-        self.for_each_piece(pages, offset, buffer.len(), |engine, address, range| {
-            engine.dma_read(address, &mut buffer[range])
-        })
+        let translate = |engine: &mut Self, page| engine.page_address(pages, page);
+        self.for_each_piece(
+            pages,
+            offset,
+            buffer.len(),
+            translate,
+            |engine, address, range| engine.dma_read(address, &mut buffer[range]),
+        )
     }
 
     /// Writes to a buffer. The range must be within the length that it was loaded with.
@@ -205,8 +267,25 @@ impl Engine<'_> {
         offset: u64,
         data: &[u8],
     ) -> Result<(), DmaError> {
-        self.for_each_piece(pages, offset, data.len(), |engine, address, range| {
-            engine.dma_write(address, &data[range])
+        self.write_translated(pages, offset, data, |engine, page| {
+            engine.page_address(pages, page)
         })
+    }
+
+    /// The same, with the pages' addresses from `translate`.
+    pub(crate) fn write_translated(
+        &mut self,
+        pages: &Pages,
+        offset: u64,
+        data: &[u8],
+        translate: impl FnMut(&mut Self, u64) -> Result<u64, DmaError>,
+    ) -> Result<(), DmaError> {
+        self.for_each_piece(
+            pages,
+            offset,
+            data.len(),
+            translate,
+            |engine, address, range| engine.dma_write(address, &data[range]),
+        )
     }
 }

@@ -10,16 +10,21 @@ use riptide_abi::doorbell::DoorbellKind;
 use riptide_abi::event::EventKind;
 use riptide_abi::memory::Ring;
 use riptide_abi::register::Capabilities;
+use riptide_abi::tunable::Tunable;
 use riptide_abi::work::{Service, RECEIVE_SLOT_SIZES, SEND_SLOT_SIZES};
 
+use crate::congestion::Congestion;
+use crate::egress::UNPAUSED;
 use crate::engine::Engine;
+use crate::flow::Lease;
 use crate::keys::Credentials;
 use crate::packet::MASK_24;
 use crate::pages::HostRing;
 use crate::receive::Receives;
 use crate::requester::Requester;
 use crate::responder::Responder;
-use crate::Config;
+use crate::selective::Selective;
+use crate::Time;
 
 /// The NIC's side of a send or receive ring.
 pub(crate) struct WorkRing {
@@ -82,6 +87,13 @@ pub(crate) struct Qp {
     pub(crate) receives: Receives,
     pub(crate) requester: Requester,
     pub(crate) responder: Responder,
+    pub(crate) selective: Selective,
+    pub(crate) congestion: Congestion,
+    pub(crate) lease: Option<Box<Lease>>,
+    /// When it may next ask for a flow slot.
+    pub(crate) next_miss: Time,
+    /// The egress class of its latest frame. While that is paused, it gets no turn.
+    pub(crate) class: usize,
     send_cq: u32,
     receive_cq: u32,
     /// A completion was lost, so the QP must fail.
@@ -138,6 +150,11 @@ impl Qp {
             receives,
             requester: Requester::default(),
             responder: Responder::default(),
+            selective: Selective::default(),
+            congestion: Congestion::default(),
+            lease: None,
+            next_miss: 0,
+            class: UNPAUSED,
             send_cq,
             receive_cq,
             cq_failed: false,
@@ -215,6 +232,9 @@ impl Qp {
         self.attributes = new;
         if self.state < QpState::ReadyToReceive {
             self.responder = Responder::new(new.receive_psn);
+            self.selective = Selective::new(
+                self.service == Service::Rc && engine.is_on(Tunable::SelectiveRepeat),
+            );
         }
         if self.state < QpState::ReadyToSend {
             self.requester = Requester::new(new.send_psn);
@@ -239,6 +259,8 @@ impl Qp {
         self.attributes = QpAttributes::default();
         self.requester = Requester::default();
         self.responder = Responder::default();
+        self.congestion = Congestion::default();
+        self.end_lease(engine);
         self.sends.reset();
         if let Receives::Own(ring) = &mut self.receives {
             ring.reset();
@@ -267,8 +289,10 @@ impl Qp {
             self.flush_sends(engine);
         }
         if self.state == QpState::Error {
+            self.end_lease(engine);
             self.flush_receives(engine);
         }
+        self.chase_gaps(engine);
         if self.state == QpState::SendDrain
             && self.requester.is_drained()
             && std::mem::take(&mut self.notify_drained)
@@ -325,18 +349,35 @@ impl Qp {
     }
 
     /// Whether a turn would get anything done.
-    pub(crate) fn has_work(&self, config: &Config) -> bool {
-        self.can_respond() || self.can_request(config)
+    pub(crate) fn has_work(&self, now: Time) -> bool {
+        self.congestion.waits_until(now).is_none() && (self.can_respond() || self.can_request())
+    }
+
+    /// When time alone next gives it something to do.
+    pub(crate) fn deadline(&self, now: Time) -> Option<Time> {
+        [
+            self.requester.deadline(),
+            self.gap_deadline(),
+            self.congestion.waits_until(now),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// Sends at most one packet.
     pub(crate) fn take_turn(&mut self, engine: &mut Engine<'_>) {
-        let can_request = self.can_request(&engine.shared.config);
+        let can_request = self.can_request();
+        engine.shared.egress.latest = None;
         self.responder_first = !self.responder_first;
         if self.can_respond() && (self.responder_first || !can_request) {
             self.send_response(engine);
         } else if can_request {
             self.send_request(engine);
+        }
+        if let Some((class, length)) = engine.shared.egress.latest {
+            self.class = class;
+            self.congestion.charge(engine, length as u64);
         }
     }
 }

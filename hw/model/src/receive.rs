@@ -9,6 +9,7 @@ use riptide_abi::memory::{Access, Ring};
 use riptide_abi::work::{ReceiveHeader, Sge, RECEIVE_SLOT_SIZES};
 
 use crate::engine::{take, Engine};
+use crate::flow::Inbound;
 use crate::keys::{capacity, Credentials};
 use crate::pages::HostRing;
 use crate::qp::WorkRing;
@@ -192,7 +193,13 @@ impl Engine<'_> {
             self.check_sges(receive.credentials, sges, Access::LOCAL_WRITE)
                 .or(Err(Status::LocalProtection))?;
         }
-        self.scatter(receive.credentials, sges, offset.into(), data)
-            .or(Err(Status::LocalProtection))
+        self.scatter(
+            Inbound::default(),
+            receive.credentials,
+            sges,
+            offset.into(),
+            data,
+        )
+        .or(Err(Status::LocalProtection))
     }
 }

@@ -2,7 +2,11 @@
 
 //! The control region.
 
-use riptide_abi::register::{split_mac, DeviceStatus, PortControl, Register, Version, MAGIC};
+use riptide_abi::register::{
+    split_mac, Capabilities, DeviceStatus, PauseControl, PortControl, Register, Version, DSCPS,
+    MAGIC, PRIORITIES,
+};
+use riptide_abi::tunable::Tunable;
 
 use crate::command::CommandRing;
 use crate::engine::{Engine, Shared};
@@ -24,6 +28,9 @@ fn element(array: Register, length: usize, offset: usize) -> Option<usize> {
 pub(crate) fn read(shared: &Shared, offset: usize) -> u32 {
     if let Some(half) = element(Register::Counters, 2 * shared.counters.len(), offset) {
         return (shared.counters[half / 2] >> (half % 2 * 32)) as u32;
+    }
+    if let Some(index) = element(Register::Tunables, Tunable::ALL.len(), offset) {
+        return shared.tunables[index];
     }
     let config = &shared.config;
     match decode(offset) {
@@ -55,6 +62,8 @@ pub(crate) fn read(shared: &Shared, offset: usize) -> u32 {
         Some(Register::MaxReads) => config.max_reads,
         Some(Register::ReplayRecords) => config.replay_records,
         Some(Register::MaxMtu) => config.max_mtu,
+        Some(Register::FlowSlots) => config.flow_slots,
+        Some(Register::TidEntries) => config.tid_entries,
         _ => 0,
     }
 }
@@ -67,7 +76,24 @@ pub(crate) fn write(
     offset: usize,
     value: u32,
 ) {
-    let Shared { config, port, .. } = engine.shared;
+    let Shared {
+        config,
+        port,
+        pause,
+        tunables,
+        ..
+    } = engine.shared;
+    if let Some(tunable) =
+        element(Register::Tunables, Tunable::ALL.len(), offset).map(|index| Tunable::ALL[index])
+    {
+        if tunable.range().contains(&value) && config.capabilities.contains(tunable.capability()) {
+            tunables[tunable as usize] = value;
+        }
+    }
+    if let Some(dscp) = element(Register::DscpPriorities, DSCPS.into(), offset) {
+        pause.dscp_priorities[dscp] = (value % PRIORITIES as u32) as u8;
+    }
+    let has_pause = config.capabilities.contains(Capabilities::PAUSE);
     if let Some(ring) = element(Register::EventDoorbell, config.event_rings as usize, offset) {
         return engine.ring_event_doorbell(ring as u32, value as u16);
     }
@@ -80,6 +106,8 @@ pub(crate) fn write(
         Some(Register::PortMacHigh) => port.mac[1] = value,
         Some(Register::PortMtu) => port.mtu = value.min(config.max_mtu),
         Some(Register::PortQueue) => port.queue = value,
+        Some(Register::PauseControl) if has_pause => pause.control = PauseControl(value),
+        Some(Register::PfcPriorities) if has_pause => pause.pfc = value as u8,
         _ => {}
     }
 }

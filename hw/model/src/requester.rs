@@ -2,14 +2,18 @@
 
 //! The requester: from the send ring to the wire, and from ACKs to completions.
 //!
-//! Recovery is go-back-N. PSNs are kept as 64-bit sequence numbers that never wrap, of which the
-//! wire sees the low 24 bits.
+//! Recovery is go-back-N, unless selective repeat was agreed on. PSNs are kept as 64-bit sequence
+//! numbers that never wrap, of which the wire sees the low 24 bits.
 
 mod acknowledge;
+mod ahead;
+mod barrier;
 mod fetch;
+mod repair;
 mod transmit;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use riptide_abi::command::QpState;
 use riptide_abi::completion::{Completion, CompletionOpcode, Status};
@@ -20,7 +24,9 @@ use crate::engine::Engine;
 use crate::packet::MASK_24;
 use crate::qp::Qp;
 use crate::Time;
+use barrier::{Barrier, Run};
 use fetch::Request;
+use repair::Repair;
 
 /// A request that has its place in the sequence.
 struct Work {
@@ -28,6 +34,29 @@ struct Work {
     first: u64,
     /// One past its last packet. A local operation has no packets.
     end: u64,
+    /// How many of its packets one request packet stands for: several only in a READ.
+    span: u64,
+    barrier: Barrier,
+}
+
+impl Work {
+    /// Where the request packet that covers packet `sequence` ends.
+    fn request_end(&self, sequence: u64) -> u64 {
+        self.end
+            .min(sequence + self.span - (sequence - self.first) % self.span)
+    }
+
+    /// The offset and the length of what `packets` carry.
+    fn part(&self, packets: Range<u64>, mtu: u32) -> (u32, u32) {
+        let position = |sequence: u64| match sequence {
+            end if end == self.end => self.request.header.length,
+            _ => (sequence - self.first) as u32 * mtu,
+        };
+        (
+            position(packets.start),
+            position(packets.end) - position(packets.start),
+        )
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -58,6 +87,9 @@ pub(crate) struct Requester {
     awaited: u64,
     /// Where each outstanding READ or atomic ends.
     reads: VecDeque<u64>,
+    /// What is to be sent again by itself, before anything else.
+    repairs: VecDeque<Repair>,
+    run: Option<Run>,
     timer: Timer,
     /// The retries since the last progress.
     retries: u8,
@@ -96,6 +128,10 @@ impl Requester {
     /// The position in `works` of the one that has packet `sequence`.
     fn position_of(&self, sequence: u64) -> usize {
         self.works.partition_point(|work| work.end <= sequence)
+    }
+
+    fn work_of(&self, sequence: u64) -> Option<&Work> {
+        self.works.get(self.position_of(sequence))
     }
 }
 

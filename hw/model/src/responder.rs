@@ -2,6 +2,7 @@
 
 //! The responder: from a peer's requests to memory, completions and responses.
 
+mod ahead;
 mod datagram;
 mod place;
 mod respond;
@@ -15,7 +16,8 @@ use riptide_abi::event::EventKind;
 use riptide_abi::work::{Service, Sge};
 
 use crate::engine::Engine;
-use crate::packet::{psn_distance, Operation, Packet, Syndrome, MASK_24};
+use crate::flow::Lane;
+use crate::packet::{psn_distance, Again, Headers, Operation, Syndrome, MASK_24};
 use crate::qp::Qp;
 use crate::receive::Receive;
 use respond::{Answer, Response};
@@ -24,7 +26,7 @@ use respond::{Answer, Response};
 #[derive(Clone, Copy)]
 enum Message {
     Send { length: u32 },
-    Write { length: u32, rest: Sge },
+    Write { whole: Sge, offset: u32 },
 }
 
 /// Why a request packet was not carried out.
@@ -79,7 +81,8 @@ impl Qp {
     pub(crate) fn receive_request(
         &mut self,
         engine: &mut Engine<'_>,
-        packet: &Packet<'_>,
+        headers: &Headers,
+        payload: &[u8],
     ) -> Result<(), Counter> {
         if self.is_failing() {
             return Err(Counter::DropNoQp);
@@ -89,14 +92,20 @@ impl Qp {
         {
             engine.raise(EventKind::Established, self.credentials.qp);
         }
-        let distance = psn_distance(packet.headers.psn, self.responder.expected);
+        let distance = psn_distance(headers.psn, self.responder.expected);
         match self.service {
-            Service::Uc => return self.receive_unreliable(engine, packet, distance),
-            _ if distance == 0 => self.receive_in_order(engine, packet),
-            _ if distance < 0 => self.receive_duplicate(engine, packet),
+            Service::Uc => return self.receive_unreliable(engine, headers, payload, distance),
+            _ if distance == 0 => {
+                self.note_in_turn(engine, Lane::Requests);
+                self.receive_in_order(engine, headers, payload, 0);
+                self.catch_up(engine);
+            }
+            _ if distance < 0 => self.receive_duplicate(engine, headers),
             _ => {
                 engine.count(Counter::OutOfSequence);
-                if !std::mem::replace(&mut self.responder.nak_sent, true) {
+                if !self.receive_ahead(engine, headers, payload, distance as u32)
+                    && !std::mem::replace(&mut self.responder.nak_sent, true)
+                {
                     self.respond(
                         engine,
                         self.responder.expected,
@@ -108,31 +117,41 @@ impl Qp {
         Ok(())
     }
 
-    fn receive_in_order(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) {
-        let psn = packet.headers.psn;
-        let answer = match self.execute(engine, packet) {
+    /// Tells whether the packet was carried out. `placed` bytes before `payload` are in memory.
+    fn receive_in_order(
+        &mut self,
+        engine: &mut Engine<'_>,
+        headers: &Headers,
+        payload: &[u8],
+        placed: u32,
+    ) -> bool {
+        let answer = match self.execute(engine, headers, payload, placed) {
             Ok(answer) => answer,
-            Err(Refusal::NotReady) => {
-                engine.count(Counter::RnrNaksSent);
-                self.responder.nak_sent = true;
-                return self.respond(
-                    engine,
-                    psn,
-                    Answer::Plain(Syndrome::Rnr(self.attributes.rnr_timer)),
-                );
-            }
             Err(refusal) => {
-                let answer = self.refuse(engine, refusal);
-                return self.respond(engine, psn, answer);
+                self.forget_arrivals(engine, Lane::Requests);
+                self.responder.nak_sent = true;
+                let answer = if refusal == Refusal::NotReady {
+                    engine.count(Counter::RnrNaksSent);
+                    Answer::Plain(Syndrome::Rnr(self.attributes.rnr_timer))
+                } else {
+                    self.refuse(engine, refusal)
+                };
+                self.respond(engine, headers.psn, answer);
+                return false;
             }
         };
-        let responder = &mut self.responder;
-        responder.nak_sent = false;
-        responder.expected = (psn + answer.packets(1 << self.attributes.mtu_shift)) & MASK_24;
-        responder.msn = (responder.msn + u32::from(packet.headers.opcode.last)) & MASK_24;
-        if packet.headers.ack_request || !matches!(answer, Answer::Plain(_)) {
-            self.respond(engine, psn, answer);
+        self.expect_after(engine, answer.packets(self.mtu()));
+        self.responder.msn = (self.responder.msn + u32::from(headers.opcode.last)) & MASK_24;
+        if headers.ack_request || !matches!(answer, Answer::Plain(_)) {
+            self.respond(engine, headers.psn, answer);
         }
+        true
+    }
+
+    fn expect_after(&mut self, engine: &mut Engine<'_>, packets: u32) {
+        self.responder.nak_sent = false;
+        self.responder.expected = (self.responder.expected + packets) & MASK_24;
+        self.advance_lane(engine, Lane::Requests, packets);
     }
 
     /// Counts a fatal refusal and ends its receive. Gives the NAK that will end the QP.
@@ -166,9 +185,8 @@ impl Qp {
     }
 
     /// Answers again what was carried out before, without changing memory.
-    fn receive_duplicate(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) {
+    fn receive_duplicate(&mut self, engine: &mut Engine<'_>, headers: &Headers) {
         engine.count(Counter::Duplicates);
-        let headers = &packet.headers;
         let answer = match headers.opcode.operation {
             Operation::Read => self.check_read(engine, headers.range).ok(),
             Operation::Flush | Operation::AtomicWrite => Some(Answer::EMPTY_READ),
@@ -191,7 +209,11 @@ impl Qp {
         // A duplicate that cannot be answered may be a stray, so it does not end the QP.
         let behind = psn_distance(self.responder.expected, headers.psn).unsigned_abs();
         if let Some(answer) = answer.filter(|answer| answer.packets(self.mtu()) <= behind) {
-            self.respond_again(engine, headers.psn, answer);
+            match headers.flow.map_or(Again::Rewind, |flow| flow.again) {
+                Again::No => {}
+                Again::Repair => self.respond_first(headers.psn, answer),
+                Again::Rewind => self.respond_again(engine, headers.psn, answer),
+            }
         }
     }
 
@@ -199,11 +221,12 @@ impl Qp {
     fn receive_unreliable(
         &mut self,
         engine: &mut Engine<'_>,
-        packet: &Packet<'_>,
+        headers: &Headers,
+        payload: &[u8],
         distance: i32,
     ) -> Result<(), Counter> {
-        let first = packet.headers.opcode.first;
-        self.responder.expected = (packet.headers.psn + 1) & MASK_24;
+        let first = headers.opcode.first;
+        self.responder.expected = (headers.psn + 1) & MASK_24;
         if distance != 0 || first {
             self.responder.message = None;
         }
@@ -213,7 +236,7 @@ impl Qp {
                 return Ok(());
             }
         }
-        let Err(refusal) = self.execute(engine, packet) else {
+        let Err(refusal) = self.execute(engine, headers, payload, 0) else {
             return Ok(());
         };
         self.responder.message = None;

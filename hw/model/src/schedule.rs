@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use riptide_abi::command::{CreateQp, Outcome};
+use riptide_abi::register::PRIORITIES;
 use riptide_abi::work::MULTICAST_QP;
 
 use crate::engine::Engine;
@@ -17,7 +18,9 @@ use crate::Time;
 pub(crate) struct Qps {
     table: Table<Qp>,
     ready: VecDeque<u32>,
-    /// Per index: whether it is in `ready`.
+    /// Those whose turn came while their priority was paused.
+    parked: [Vec<u32>; PRIORITIES],
+    /// Per index: whether it is in either.
     is_ready: Vec<bool>,
     /// When to look at a QP's timer. A timer that was put off keeps its earlier alarm, so that an
     /// ACK costs no heap operation.
@@ -31,6 +34,7 @@ impl Qps {
         Self {
             table: Table::new(entries),
             ready: VecDeque::new(),
+            parked: Default::default(),
             is_ready: vec![false; entries as usize],
             alarms: BinaryHeap::new(),
             alarm: vec![Time::MAX; entries as usize],
@@ -66,13 +70,11 @@ impl Qps {
         let result = action(qp, engine);
         qp.settle(engine);
         let slot = index as usize;
-        if qp.has_work(&engine.shared.config) && !std::mem::replace(&mut self.is_ready[slot], true)
-        {
+        if qp.has_work(engine.now) && !std::mem::replace(&mut self.is_ready[slot], true) {
             self.ready.push_back(index);
         }
         if let Some(deadline) = qp
-            .requester
-            .deadline()
+            .deadline(engine.now)
             .filter(|&time| time < self.alarm[slot])
         {
             self.alarm[slot] = deadline;
@@ -113,9 +115,25 @@ impl Qps {
 
     /// Gives the next QP its turn. Tells whether there was one.
     pub(crate) fn take_turn(&mut self, engine: &mut Engine<'_>) -> bool {
+        let is_paused = |priority| {
+            engine
+                .shared
+                .pause
+                .paused_until(priority, engine.now)
+                .is_some()
+        };
+        for (priority, parked) in self.parked.iter_mut().enumerate() {
+            if !parked.is_empty() && !is_paused(priority) {
+                self.ready.extend(parked.drain(..));
+            }
+        }
         let Some(index) = self.ready.pop_front() else {
             return false;
         };
+        if let Some(qp) = self.table.get(index).filter(|qp| is_paused(qp.class)) {
+            self.parked[qp.class].push(index);
+            return true;
+        }
         self.is_ready[index as usize] = false;
         self.with_index(engine, index, Qp::take_turn);
         true

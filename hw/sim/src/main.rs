@@ -36,7 +36,7 @@ struct Options {
     #[arg(long, value_name = "SOCKET")]
     netdev: Option<PathBuf>,
 
-    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,delay=10us.
+    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,mark=1%,delay=10us.
     #[arg(
         long,
         value_name = "FAULTS",

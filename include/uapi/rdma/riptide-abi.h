@@ -7,6 +7,32 @@
 
 #define RIPTIDE_ABI_VERSION 1
 
+/* The driver's own objects, in the `ioctl` interface. */
+enum riptide_object_id {
+	/* A receive window. Creating and modifying it take a region, and a `WindowRequest`. */
+	RIPTIDE_OBJECT_WINDOW = 0x1000,
+};
+
+/* The methods of such an object. */
+enum riptide_method_id {
+	/* Creates it. */
+	RIPTIDE_METHOD_CREATE = 0x1000,
+	/* Changes it. */
+	RIPTIDE_METHOD_MODIFY = 0x1001,
+	/* Destroys it. */
+	RIPTIDE_METHOD_DESTROY = 0x1002,
+};
+
+/* The attributes of those methods. */
+enum riptide_attribute_id {
+	/* The request: `UVERBS_ATTR_UHW_IN`. */
+	RIPTIDE_ATTRIBUTE_REQUEST = 0x1000,
+	/* The object's handle. */
+	RIPTIDE_ATTRIBUTE_HANDLE = 0x1002,
+	/* A region's handle. */
+	RIPTIDE_ATTRIBUTE_REGION = 0x1003,
+};
+
 /* A ring in the process's memory. */
 struct riptide_user_ring {
 	/* Its address, a multiple of the page size. */
@@ -63,6 +89,26 @@ struct riptide_qp_request {
 	struct riptide_user_ring send_ring;
 	/* The receive ring. All zeros with an SRQ. */
 	struct riptide_user_ring receive_ring;
+};
+
+/* Creates a receive window, or arms it again. */
+struct riptide_window_request {
+	/* Its first byte, under the region's key. */
+	__aligned_u64 address;
+	/* Its length. */
+	__aligned_u64 length;
+	/* Creating: the address of a page that starts with its `WindowRecord`. Otherwise zero. */
+	__aligned_u64 record;
+};
+
+/* What the NIC tells of a window. It is written whole, after the payload that it counts. */
+struct riptide_window_record {
+	/* How many bytes from the window's start WRITEs have filled, without a gap. */
+	__u32 progress;
+	/* The slot's generation. */
+	__u16 generation;
+	/* 1 until the slot is destroyed. */
+	__u16 armed;
 };
 
 /* Tells how the NIC knows a new CQ, SRQ or address handle. */

@@ -7,7 +7,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use riptide_abi::declare::{Described, Description, Shape};
-use riptide_abi::{command, completion, counter, doorbell, event, memory, register, uapi, work};
+use riptide_abi::{
+    command, completion, counter, doorbell, event, flow, memory, register, tunable, uapi, work,
+};
 
 macro_rules! all {
     ($($ty:ty),*) => { vec![$(<$ty>::DESCRIPTION),*] };
@@ -36,6 +38,10 @@ fn table(page: &mut String, description: &Description) -> std::fmt::Result {
             page,
             "{size} bytes.\n\n| offset | field | type | meaning |\n|---|---|---|---|"
         )?,
+        Shape::Codes if *name == "Tunable" => writeln!(
+            page,
+            "\n| index | name | at first | range | meaning |\n|---|---|---|---|---|"
+        )?,
         Shape::Codes => writeln!(page, "\n| value | name | meaning |\n|---|---|---|")?,
         Shape::Flags => writeln!(page, "\n| bit | name | meaning |\n|---|---|---|")?,
     }
@@ -51,6 +57,18 @@ fn table(page: &mut String, description: &Description) -> std::fmt::Result {
                 item.value.to_string(),
                 counter::Counter::NAMES[item.value].to_string_lossy().into(),
             ),
+            (_, "Tunable") => {
+                let tunable = tunable::Tunable::ALL[item.value];
+                let (name, initial, (least, most)) = (
+                    tunable.name().to_string_lossy(),
+                    tunable.initial(),
+                    tunable.range().into_inner(),
+                );
+                (
+                    item.value.to_string(),
+                    format!("{name}` | `{initial}` | `{least}..={most}"),
+                )
+            }
             _ => (item.value.to_string(), item.name.into()),
         };
         writeln!(page, "| {value} | `{label}` | {} |", item.doc.trim())?;
@@ -78,9 +96,11 @@ fn layouts_page() -> Result<String, std::fmt::Error> {
                 register::Register,
                 register::Capabilities,
                 register::DeviceStatus,
-                register::PortControl
+                register::PortControl,
+                register::PauseControl
             ],
         ),
+        ("Tunables", all![tunable::Tunable]),
         ("Doorbells", all![doorbell::DoorbellKind]),
         (
             "Memory",
@@ -119,6 +139,7 @@ fn layouts_page() -> Result<String, std::fmt::Error> {
                 completion::CompletionFlags
             ],
         ),
+        ("Flows", all![flow::FlowKind, flow::WindowRecord]),
         ("Events", all![event::Event, event::EventKind]),
         ("Counters", all![counter::Counter]),
     ];
@@ -143,6 +164,27 @@ fn c_header() -> Result<String, std::fmt::Error> {
          #define RIPTIDE_ABI_VERSION {}\n",
         uapi::ABI_VERSION
     );
+    for Description {
+        name, doc, items, ..
+    } in all![uapi::ObjectId, uapi::MethodId, uapi::AttributeId]
+    {
+        writeln!(header, "\n/*{doc} */\nenum riptide_{} {{", snake_case(name))?;
+        for item in items {
+            let constant = snake_case(&format!(
+                "Riptide{}{}",
+                name.trim_end_matches("Id"),
+                item.name
+            ));
+            writeln!(
+                header,
+                "\t/*{} */\n\t{} = {:#x},",
+                item.doc,
+                constant.to_uppercase(),
+                item.value
+            )?;
+        }
+        header += "};\n";
+    }
     let structures = all![
         uapi::UserRing,
         uapi::ContextRequest,
@@ -150,6 +192,8 @@ fn c_header() -> Result<String, std::fmt::Error> {
         uapi::RingRequest,
         uapi::ModifySrqRequest,
         uapi::QpRequest,
+        uapi::WindowRequest,
+        flow::WindowRecord,
         uapi::IndexResponse
     ];
     for Description {
@@ -165,6 +209,7 @@ fn c_header() -> Result<String, std::fmt::Error> {
             let ty = match item.ty {
                 "u64" => "__aligned_u64".into(),
                 "u32" | "Capabilities" => "__u32".into(),
+                "u16" => "__u16".into(),
                 other => format!("struct riptide_{}", snake_case(other)),
             };
             writeln!(header, "\t/*{} */\n\t{ty} {};", item.doc, item.name)?;

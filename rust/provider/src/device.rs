@@ -10,13 +10,15 @@ use riptide_abi::uapi::ABI_VERSION;
 
 use crate::{context, ffi, sys};
 
+const NAME: &CStr = c"riptide";
+
 #[used]
 #[link_section = ".init_array"]
 static ON_LOAD: extern "C" fn() = register;
 
 extern "C" fn register() {
     let ops = sys::verbs_device_ops {
-        name: c"riptide".as_ptr(),
+        name: NAME.as_ptr(),
         // libibverbs names both versions if the driver's is another.
         match_min_abi_version: ABI_VERSION,
         match_max_abi_version: ABI_VERSION,
@@ -41,6 +43,12 @@ unsafe extern "C" fn is_ours(device: *mut sys::verbs_sysfs_dev) -> bool {
         .join("device/driver/module")
         .read_link();
     module.is_ok_and(|module| module.ends_with("riptide"))
+}
+
+#[no_mangle]
+pub unsafe extern "C" fn riptidedv_is_supported(device: *mut sys::ibv_device) -> bool {
+    // SAFETY: Every provider's device starts a `verbs_device`, whose operations have a name.
+    unsafe { CStr::from_ptr((*(*device.cast::<sys::verbs_device>()).ops).name) == NAME }
 }
 
 unsafe extern "C" fn allocate(_: *mut sys::verbs_sysfs_dev) -> *mut sys::verbs_device {

@@ -35,4 +35,5 @@ mod poll;
 mod post;
 mod qp;
 mod srq;
+mod window;
 mod wr;

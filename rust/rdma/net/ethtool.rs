@@ -2,9 +2,10 @@
 
 //! What `ethtool` can ask of an interface.
 
+use kernel::error::from_result;
 use kernel::prelude::*;
 
-use super::{Device, Driver};
+use super::{Device, Driver, FlowControl};
 use crate::bindings;
 
 pub(super) fn operations<D: Driver>() -> bindings::ethtool_ops {
@@ -12,6 +13,8 @@ pub(super) fn operations<D: Driver>() -> bindings::ethtool_ops {
         get_drvinfo: Some(driver_info::<D>),
         get_link: Some(bindings::ethtool_op_get_link),
         get_link_ksettings: Some(link_settings::<D>),
+        get_pauseparam: Some(get_pause::<D>),
+        set_pauseparam: Some(set_pause::<D>),
         get_sset_count: Some(count_strings::<D>),
         get_strings: Some(strings::<D>),
         get_ethtool_stats: Some(counters::<D>),
@@ -48,6 +51,32 @@ extern "C" fn link_settings<D: Driver>(
     out.duplex = bindings::DUPLEX_FULL as u8;
     out.port = bindings::PORT_OTHER as u8;
     0
+}
+
+extern "C" fn get_pause<D: Driver>(
+    raw: *mut bindings::net_device,
+    out: *mut bindings::ethtool_pauseparam,
+) {
+    // SAFETY: By the core's contract.
+    let (control, out) = unsafe { (Device::<D>::from_raw(raw).flow_control(), &mut *out) };
+    (out.rx_pause, out.tx_pause) = (control.honours_pause.into(), control.sends_pause.into());
+}
+
+extern "C" fn set_pause<D: Driver>(
+    raw: *mut bindings::net_device,
+    new: *mut bindings::ethtool_pauseparam,
+) -> c_int {
+    // SAFETY: By the core's contract.
+    let (device, new) = unsafe { (Device::<D>::from_raw(raw), *new) };
+    if new.autoneg != 0 {
+        return EOPNOTSUPP.to_errno();
+    }
+    let control = FlowControl {
+        honours_pause: new.rx_pause != 0,
+        sends_pause: new.tx_pause != 0,
+        ..device.flow_control()
+    };
+    from_result(|| device.set_flow_control(control).map(|()| 0))
 }
 
 extern "C" fn count_strings<D: Driver>(_: *mut bindings::net_device, set: c_int) -> c_int {

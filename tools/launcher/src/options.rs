@@ -34,7 +34,7 @@ pub struct Options {
     #[arg(long)]
     pub iommu: bool,
 
-    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,delay=10us.
+    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,mark=1%,delay=10us.
     #[arg(long, value_name = "FAULTS", default_value = "", hide_default_value = true, value_parser = faults)]
     pub wire: String,
 

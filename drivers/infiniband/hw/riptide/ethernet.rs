@@ -9,12 +9,14 @@ mod rings;
 use kernel::device::{self, Bound};
 use kernel::prelude::*;
 use kernel::sync::atomic::{Acquire, Atomic, Relaxed};
-use kernel::sync::{new_spinlock_irq, Arc, SpinLockIrq};
-use rdma::net::{self, Incoming, NapiHandle, Packet, Poll, Statistics};
+use kernel::sync::{new_mutex, new_spinlock_irq, Arc, Mutex, SpinLockIrq};
+use rdma::net::{self, FlowControl, Incoming, NapiHandle, Packet, Poll, Statistics};
 use riptide_abi::command::{CreateCq, CreateQp, ModifyQp, QpFlags, QpState, Table, NO_SRQ};
 use riptide_abi::counter::Counter;
 use riptide_abi::doorbell::KERNEL_CONTEXT;
-use riptide_abi::register::{split_mac, DeviceStatus, PortControl, Register};
+use riptide_abi::register::{
+    default_priority, split_mac, Capabilities, DeviceStatus, PauseControl, PortControl, Register,
+};
 use riptide_abi::work::Service;
 
 use crate::nic::{Entry, Id, Listener, Nic, Pool};
@@ -34,6 +36,8 @@ pub(crate) struct Ethernet {
     _backings: Backings,
     is_up: Atomic<bool>,
     is_promiscuous: Atomic<bool>,
+    #[pin]
+    flow_control: Mutex<FlowControl>,
 }
 
 pub(crate) fn register(
@@ -44,6 +48,19 @@ pub(crate) fn register(
     net::Registration::new(parent, mac, max_mtu, |napi| {
         Ethernet::new(parent, nic, napi)
     })
+}
+
+fn write_flow_control(
+    nic: &Nic,
+    FlowControl {
+        honours_pause,
+        sends_pause,
+        pfc,
+    }: FlowControl,
+) {
+    let control = PauseControl::HONOUR.when(honours_pause) | PauseControl::SEND.when(sends_pause);
+    nic.registers.write(Register::PauseControl, control.0);
+    nic.registers.write(Register::PfcPriorities, pfc.into());
 }
 
 impl Ethernet {
@@ -76,14 +93,22 @@ impl Ethernet {
             };
             let qp = qp.create(Table::Qp, command, None)?;
             nic.registers.write(Register::PortQueue, qp.name);
+            let has_pause = nic.has(Capabilities::PAUSE);
+            let flow_control = FlowControl {
+                honours_pause: has_pause,
+                sends_pause: has_pause,
+                pfc: 0,
+            };
+            write_flow_control(nic, flow_control);
             Ok(try_pin_init!(Self {
-                qp,
-                _cq: cq,
-                rings <- new_spinlock_irq!(rings),
-                _backings: backings,
-                is_up: Atomic::new(false),
-                is_promiscuous: Atomic::new(false),
-            }))
+                            qp,
+                            _cq: cq,
+                            rings <- new_spinlock_irq!(rings),
+                            _backings: backings,
+                            is_up: Atomic::new(false),
+                            is_promiscuous: Atomic::new(false),
+            flow_control <- new_mutex!(flow_control),
+                        }))
         })
     }
 
@@ -241,6 +266,26 @@ impl net::Driver for Ethernet {
     fn statistics(&self, statistics: &mut Statistics) {
         *statistics = self.rings.lock().statistics;
         statistics.rx_missed_errors = self.nic().registers.counter(Counter::DropEthernet);
+    }
+
+    fn flow_control(&self) -> FlowControl {
+        *self.flow_control.lock()
+    }
+
+    fn set_flow_control(&self, new: FlowControl) -> Result {
+        self.nic().require(Capabilities::PAUSE)?;
+        let mut flow_control = self.flow_control.lock();
+        *flow_control = new;
+        write_flow_control(self.nic(), new);
+        Ok(())
+    }
+
+    fn set_dscp_priority(&self, dscp: u8, priority: Option<u8>) {
+        let priority = priority.unwrap_or(default_priority(dscp));
+        self.nic().registers.write_at(
+            Register::DscpPriorities.element(dscp.into()),
+            priority.into(),
+        );
     }
 
     fn link_speed(&self) -> u32 {

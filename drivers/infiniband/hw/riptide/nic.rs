@@ -19,6 +19,7 @@ use riptide_abi::command::WriteSource;
 use riptide_abi::doorbell::{self, Doorbell, KERNEL_CONTEXT};
 use riptide_abi::register::{Capabilities, Register};
 
+use crate::flow::Flows;
 use command::CommandRing;
 pub(crate) use entry::{Entry, Id, Pool};
 pub(crate) use event::{EventRing, Listener};
@@ -36,6 +37,8 @@ pub(crate) struct Nic {
     window: IoWindow,
     /// Set when the link may have changed, and cleared by whoever looks.
     pub(crate) link_changed: Atomic<bool>,
+    #[pin]
+    pub(crate) flows: Mutex<Flows>,
     #[pin]
     commands: Mutex<CommandRing>,
     #[pin]
@@ -66,17 +69,19 @@ impl Nic {
         }
         let commands = CommandRing::new(device, &registers)?;
         let (pools, listeners) = (entry::Pools::new(&sizes)?, event::Listeners::new(&sizes)?);
+        let flows = Flows::new(sizes.flow_slots, sizes.tid_entries)?;
         let init = pin_init!(Self {
-            device: device.into(),
-            registers,
-            sizes,
-            window,
-            link_changed: Atomic::new(false),
-            commands <- new_mutex!(commands),
-            pools <- new_mutex!(pools),
-            listeners <- new_spinlock_irq!(listeners),
-            sources <- new_mutex!(KVec::new()),
-        });
+                    device: device.into(),
+                    registers,
+                    sizes,
+                    window,
+                    link_changed: Atomic::new(false),
+                    flows <- new_mutex!(flows),
+        commands <- new_mutex!(commands),
+                    pools <- new_mutex!(pools),
+                    listeners <- new_spinlock_irq!(listeners),
+                    sources <- new_mutex!(KVec::new()),
+                });
         Arc::pin_init(init, GFP_KERNEL)
     }
 

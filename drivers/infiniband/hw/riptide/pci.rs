@@ -12,6 +12,7 @@ use rdma::pci::Interrupts;
 use riptide_abi::register::{Capabilities, CONTROL_SIZE, PCI_DEVICE, PCI_VENDOR};
 
 use crate::ethernet::{self, Ethernet};
+use crate::flow;
 use crate::nic::{Bus, EventRing, Nic};
 use crate::verbs::{self, Riptide};
 
@@ -46,6 +47,7 @@ impl Bus for PciBus {
 /// A working card. Its parts go in this order, and the last of them takes the `Nic` along.
 pub(crate) struct Card {
     _verbs: rdma::device::Registration<Riptide>,
+    _flows: flow::Manager,
     _ethernet: rdma::net::Registration<Ethernet>,
     _interrupts: Interrupts<EventRing>,
 }
@@ -107,6 +109,7 @@ impl Card {
         })?;
         (0..interrupts.count()).for_each(|index| nic.arm_event_ring(index, 0));
         let ethernet = ethernet::register(parent, &nic)?;
+        let flows = flow::Manager::new(parent, &nic)?;
         let verbs = verbs::register(
             parent,
             &nic,
@@ -115,6 +118,7 @@ impl Card {
         )?;
         Ok(Self {
             _verbs: verbs,
+            _flows: flows,
             _ethernet: ethernet,
             _interrupts: interrupts,
         })

@@ -4,16 +4,18 @@
 //!
 //! `pci` finds a card. `nic` and its modules drive the hardware interface, whatever the bus.
 //! `ethernet` makes a `net_device` of it and `verbs` an `ib_device`, with a file per object.
+//! `flow` leases the flow table out.
 //!
 //! # Lock order
 //!
 //! 1. An object's mutex, or the NIC's table of sources.
-//! 2. The command ring, or the pools of ids.
-//! 3. An event handle, under which a consumer's handler runs.
-//! 4. A kernel CQ.
-//! 5. A kernel QP's send or receive queue, or a kernel SRQ.
+//! 2. The flow table.
+//! 3. The command ring, or the pools of ids.
+//! 4. An event handle, under which a consumer's handler runs.
+//! 5. A kernel CQ.
+//! 6. A kernel QP's send or receive queue, or a kernel SRQ.
 //!
-//! The first two sleep. The others, the listeners and the Ethernet rings disable interrupts, and
+//! The first three sleep. The others, the listeners and the Ethernet rings disable interrupts, and
 //! nothing else is locked under those last two.
 
 #![deny(unsafe_code)]
@@ -25,6 +27,7 @@
 )]
 
 mod ethernet;
+mod flow;
 mod memory;
 mod nic;
 mod pci;

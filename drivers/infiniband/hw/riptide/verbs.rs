@@ -12,6 +12,8 @@ mod post;
 mod qp;
 mod qp_state;
 mod srq;
+mod tunables;
+mod window;
 
 use kernel::device::{self, Bound};
 use kernel::prelude::*;
@@ -111,6 +113,7 @@ impl rdma::Driver for Riptide {
     type Ah = ah::Ah;
     type Mr = mr::Mr;
     type Mw = mw::Mw;
+    type Attachment = window::Window;
 
     fn query_device(&self, attributes: &mut Attributes) {
         let (sizes, rings) = (&self.nic.sizes, &self.nic.sizes.rings);
@@ -172,6 +175,18 @@ impl rdma::Driver for Riptide {
 
     fn set_gid(&self, index: u16, gid: Option<Gid>) -> Result {
         self.nic.set_source(index.into(), gid)
+    }
+
+    fn tunables() -> impl Iterator<Item = &'static CStr> {
+        tunables::names()
+    }
+
+    fn read_tunable(&self, index: usize) -> Result<u32> {
+        tunables::read(&self.nic, index)
+    }
+
+    fn write_tunable(&self, index: usize, value: u32) -> Result {
+        tunables::write(&self.nic, index, value)
     }
 
     fn read_counters(&self, values: &mut [u64]) {

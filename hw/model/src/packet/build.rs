@@ -5,7 +5,9 @@
 use etherparse::{EtherType, IpNumber, Ipv4Header, Ipv6FlowLabel, Ipv6Header, UdpHeader};
 use riptide_abi::work::Service;
 
-use super::{icrc, Extra, Headers, Operation, Route, MASK_24, UDP_PORT};
+use super::{
+    icrc, Extra, Headers, Operation, Route, BECN, CLEARANCE_BITS, MASK_24, OFFER, UDP_PORT,
+};
 use crate::Frame;
 
 /// Room for the longest run of headers, and the trailer.
@@ -97,13 +99,22 @@ fn write_transport(frame: &mut Frame, headers: &Headers, pad: u8) {
     // A QP with no alternate path is always in the migrated state.
     const MIGRATED: u8 = 0x40;
     let opcode = headers.opcode;
-    frame.extend([
-        opcode.encode(),
-        (u8::from(headers.solicited) << 7) | MIGRATED | (pad << 4),
-    ]);
+    let (flags, marks) = match opcode.operation {
+        Operation::Cnp => (0, BECN),
+        _ => (
+            (u8::from(headers.solicited) << 7) | MIGRATED | (pad << 4),
+            OFFER * u8::from(headers.offers),
+        ),
+    };
+    frame.extend([opcode.encode(headers.flow.is_some()), flags]);
     frame.extend(headers.pkey.to_be_bytes());
-    frame.extend((headers.qp & MASK_24).to_be_bytes());
+    frame.extend(((u32::from(marks) << 24) | headers.qp & MASK_24).to_be_bytes());
     frame.extend(((u32::from(headers.ack_request) << 31) | headers.psn).to_be_bytes());
+    if let Some(flow) = headers.flow {
+        frame.extend(flow.generation.to_be_bytes());
+        frame.extend((((flow.again as u16) << CLEARANCE_BITS) | flow.clearance).to_be_bytes());
+        frame.extend(flow.offset.to_be_bytes());
+    }
     if opcode.service == Service::Ud {
         frame.extend(headers.qkey.to_be_bytes());
         frame.extend(headers.source_qp.to_be_bytes());
@@ -111,11 +122,11 @@ fn write_transport(frame: &mut Frame, headers: &Headers, pad: u8) {
     if opcode.operation == Operation::Flush {
         frame.extend(headers.word.to_be_bytes());
     }
-    if opcode.has_reth() || opcode.has_atomic_eth() {
+    if headers.has_reth() || opcode.has_atomic_eth() {
         frame.extend(headers.range.address.to_be_bytes());
         frame.extend(headers.range.key.to_be_bytes());
     }
-    if opcode.has_reth() {
+    if headers.has_reth() {
         frame.extend(headers.range.length.to_be_bytes());
     }
     if opcode.has_atomic_eth() {

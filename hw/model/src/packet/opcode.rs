@@ -16,6 +16,13 @@ pub(crate) enum Operation {
     ReadResponse,
     Ack,
     AtomicAck,
+    Cnp,
+    /// Accepts an offer of selective repeat.
+    Hello,
+    /// Asks for some request packets again.
+    Repair,
+    /// Asks for all request packets again, from one on.
+    Rewind,
 }
 
 /// What the last packet of a SEND or WRITE may carry beside its payload.
@@ -35,8 +42,13 @@ pub(crate) struct Opcode {
     pub(crate) extra: Extra,
 }
 
+const CNP: u8 = 0x81;
+
+/// The top three bits of RC's opcodes in selective repeat, from the manufacturers' range.
+const SELECTIVE: u8 = 0b110;
+
 /// The low five bits of each opcode: the operation, first, last and what is extra.
-const CODES: [(u8, Operation, bool, bool, Extra); 25] = {
+const CODES: [(u8, Operation, bool, bool, Extra); 28] = {
     use Extra::*;
     use Operation::*;
     [
@@ -63,6 +75,9 @@ const CODES: [(u8, Operation, bool, bool, Extra); 25] = {
         (0x14, FetchAdd, true, true, Nothing),
         (0x16, Send, false, true, Invalidate),
         (0x17, Send, true, true, Invalidate),
+        (0x18, Hello, true, true, Nothing),
+        (0x19, Repair, true, true, Nothing),
+        (0x1a, Rewind, true, true, Nothing),
         (0x1c, Flush, true, true, Nothing),
         (0x1d, AtomicWrite, true, true, Nothing),
     ]
@@ -80,25 +95,34 @@ impl Opcode {
         }
     }
 
-    pub(super) fn decode(byte: u8) -> Option<Self> {
+    /// Also tells whether a flow header follows the BTH.
+    pub(super) fn decode(byte: u8) -> Option<(Self, bool)> {
         let code = byte & 0x1f;
         let service = match (byte >> 5, code) {
-            (0, _) => Service::Rc,
+            _ if byte == CNP => return Some((Self::rc(Operation::Cnp, true, true), false)),
+            (0, 0x18..=0x1a) => return None,
+            (0 | SELECTIVE, _) => Service::Rc,
             (1, 0x00..=0x0b) => Service::Uc,
             (3, 0x04 | 0x05) => Service::Ud,
             _ => return None,
         };
         let &(_, operation, first, last, extra) = CODES.iter().find(|row| row.0 == code)?;
-        Some(Self {
-            service,
-            operation,
-            first,
-            last,
-            extra,
-        })
+        Some((
+            Self {
+                service,
+                operation,
+                first,
+                last,
+                extra,
+            },
+            byte >> 5 == SELECTIVE,
+        ))
     }
 
-    pub(super) fn encode(self) -> u8 {
+    pub(super) fn encode(self, is_selective: bool) -> u8 {
+        if self.operation == Operation::Cnp {
+            return CNP;
+        }
         let parts = (self.operation, self.first, self.last, self.extra);
         let row = CODES
             .iter()
@@ -107,25 +131,20 @@ impl Opcode {
             .expect("the requester and responder make only real opcodes")
             .0;
         code | match self.service {
+            _ if is_selective => SELECTIVE << 5,
             Service::Uc => 0x20,
             Service::Ud => 0x60,
             _ => 0x00,
         }
     }
 
+    /// Whether it is for the requester.
     pub(crate) fn is_response(self) -> bool {
+        use Operation::*;
         matches!(
             self.operation,
-            Operation::ReadResponse | Operation::Ack | Operation::AtomicAck
+            ReadResponse | Ack | AtomicAck | Repair | Rewind
         )
-    }
-
-    pub(super) fn has_reth(self) -> bool {
-        match self.operation {
-            Operation::Write => self.first,
-            Operation::Read | Operation::Flush | Operation::AtomicWrite => true,
-            _ => false,
-        }
     }
 
     pub(super) fn has_atomic_eth(self) -> bool {
@@ -133,11 +152,15 @@ impl Opcode {
     }
 
     pub(super) fn has_aeth(self) -> bool {
-        self.is_response() && (self.first || self.last)
+        use Operation::*;
+        matches!(self.operation, ReadResponse | Ack | AtomicAck) && (self.first || self.last)
     }
 
     pub(super) fn has_payload(self) -> bool {
         use Operation::*;
-        matches!(self.operation, Send | Write | AtomicWrite | ReadResponse)
+        matches!(
+            self.operation,
+            Send | Write | AtomicWrite | ReadResponse | Cnp
+        )
     }
 }

@@ -12,7 +12,8 @@ use riptide_abi::counter::Counter;
 use riptide_abi::work::Service;
 
 use super::{
-    icrc, Extra, Headers, Opcode, Operation, Route, Syndrome, MASK_24, MAX_PAYLOAD, UDP_PORT,
+    icrc, Again, Extra, FlowHeader, Headers, Opcode, Operation, Route, Syndrome, CLEARANCE_BITS,
+    MASK_24, MAX_PAYLOAD, OFFER, RESERVED, UDP_PORT,
 };
 
 const BTH_SIZE: usize = 12;
@@ -155,16 +156,28 @@ fn next_64(bytes: &mut &[u8]) -> Option<u64> {
 fn parse_transport(mut bytes: &[u8]) -> Option<(Headers, &[u8])> {
     let bytes = &mut bytes;
     let [opcode, flags] = next(bytes)?;
-    let opcode = Opcode::decode(opcode)?;
+    let (opcode, is_selective) = Opcode::decode(opcode)?;
     let pkey = u16::from_be_bytes(next(bytes)?);
-    let qp = next_32(bytes)? & MASK_24;
+    let qp = next_32(bytes)?;
     let sequence = next_32(bytes)?;
     let mut headers = Headers {
         solicited: flags & 0x80 != 0,
         ack_request: sequence >> 31 != 0,
         pkey,
-        ..Headers::new(opcode, qp, sequence)
+        offers: (qp >> 24) as u8 & RESERVED == OFFER,
+        ..Headers::new(opcode, qp & MASK_24, sequence)
     };
+    if is_selective {
+        let [generation, word] = [next(bytes)?, next(bytes)?].map(u16::from_be_bytes);
+        let again =
+            *[Again::No, Again::Repair, Again::Rewind].get(usize::from(word >> CLEARANCE_BITS))?;
+        headers.flow = Some(FlowHeader {
+            generation,
+            again,
+            clearance: word % (1 << CLEARANCE_BITS),
+            offset: next_32(bytes)?,
+        });
+    }
     if opcode.service == Service::Ud {
         headers.qkey = next_32(bytes)?;
         headers.source_qp = next_32(bytes)? & MASK_24;
@@ -172,11 +185,11 @@ fn parse_transport(mut bytes: &[u8]) -> Option<(Headers, &[u8])> {
     if opcode.operation == Operation::Flush {
         headers.word = next_32(bytes)?;
     }
-    if opcode.has_reth() || opcode.has_atomic_eth() {
+    if headers.has_reth() || opcode.has_atomic_eth() {
         headers.range.address = next_64(bytes)?;
         headers.range.key = next_32(bytes)?;
     }
-    if opcode.has_reth() {
+    if headers.has_reth() {
         headers.range.length = next_32(bytes)?;
     }
     if opcode.has_atomic_eth() {

@@ -9,7 +9,8 @@ use riptide_abi::work::SendOpcode;
 use super::fetch::Data;
 use super::Timer;
 use crate::engine::Engine;
-use crate::packet::{psn_distance, Operation, Packet, Syndrome};
+use crate::flow::{Inbound, Lane};
+use crate::packet::{psn_distance, Again, Headers, Operation, Syndrome};
 use crate::qp::Qp;
 use crate::Time;
 
@@ -30,21 +31,36 @@ impl Qp {
     pub(crate) fn receive_response(
         &mut self,
         engine: &mut Engine<'_>,
-        packet: &Packet<'_>,
+        headers: &Headers,
+        payload: &[u8],
     ) -> Result<(), Counter> {
         let oldest = self.requester.unacknowledged;
-        let sequence = u64::try_from(psn_distance(packet.headers.psn, oldest as u32))
+        let sequence = u64::try_from(psn_distance(headers.psn, oldest as u32))
             .map(|distance| oldest + distance)
             .ok()
             .filter(|&sequence| sequence < self.requester.sent)
             .ok_or(Counter::DropStaleResponse)?;
-        let is_plain = packet.headers.opcode.operation == Operation::Ack;
-        let syndrome = packet.headers.syndrome;
+        let is_plain = match (headers.opcode.operation, headers.flow) {
+            (Operation::Repair, Some(flow)) => {
+                self.requester
+                    .repair(sequence..sequence + u64::from(flow.offset), Again::No);
+                return Ok(());
+            }
+            (Operation::Rewind, _) => {
+                self.requester.rewind(sequence);
+                return Ok(());
+            }
+            (operation, _) => operation == Operation::Ack,
+        };
+        let syndrome = headers.syndrome;
 
         // Any response acknowledges all before it, and an ACK its own packet too.
         let through = sequence + u64::from(is_plain && syndrome == Syndrome::Ack);
         if !self.acknowledge(engine, through) {
-            if !self.requester.recovering && self.is_receiving() {
+            let is_kept = syndrome == Syndrome::Ack
+                && self.is_receiving()
+                && self.respond_ahead(engine, headers, payload, sequence);
+            if !is_kept && !self.requester.recovering && self.is_receiving() {
                 engine.count(Counter::ResponseGaps);
                 self.retry(engine);
             }
@@ -52,7 +68,11 @@ impl Qp {
         }
         match syndrome {
             Syndrome::Ack if is_plain => {}
-            Syndrome::Ack => self.take_response(engine, packet),
+            Syndrome::Ack => {
+                self.note_in_turn(engine, Lane::Responses);
+                self.take_response(engine, headers, payload, 0);
+                self.take_early_responses(engine);
+            }
             Syndrome::Rnr(code) => self.wait_for_receiver(engine, code),
             Syndrome::SequenceError => {
                 engine.count(Counter::SequenceNaks);
@@ -82,7 +102,12 @@ impl Qp {
     }
 
     /// Notes progress up to `end`.
-    fn advance(&mut self, engine: &mut Engine<'_>, end: u64) {
+    pub(super) fn advance(&mut self, engine: &mut Engine<'_>, end: u64) {
+        self.advance_lane(
+            engine,
+            Lane::Responses,
+            (end - self.requester.unacknowledged) as u32,
+        );
         let requester = &mut self.requester;
         requester.unacknowledged = end;
         requester.next = requester.next.max(end);
@@ -102,22 +127,39 @@ impl Qp {
         self.retire(engine);
     }
 
-    /// Takes the response to the oldest unacknowledged packet.
-    fn take_response(&mut self, engine: &mut Engine<'_>, packet: &Packet<'_>) {
+    pub(super) fn response_inbound(&mut self, engine: &mut Engine<'_>, sequence: u64) -> Inbound {
+        let read = self
+            .requester
+            .work_of(sequence)
+            .filter(|work| work.request.opcode == SendOpcode::Read);
+        let length = read.map_or(0, |work| work.request.header.length);
+        self.inbound(engine, Lane::Responses, length)
+    }
+
+    /// Takes the response to the oldest unacknowledged packet, of which `placed` bytes are in memory.
+    pub(super) fn take_response(
+        &mut self,
+        engine: &mut Engine<'_>,
+        headers: &Headers,
+        payload: &[u8],
+        placed: u32,
+    ) {
         let sequence = self.requester.unacknowledged;
+        let inbound = self.response_inbound(engine, sequence);
         let Some(work) = self.requester.works.front() else {
             return;
         };
-        let offset = (sequence - work.first) as u32 * self.mtu();
-        let length = self.mtu().min(work.request.header.length - offset) as usize;
-        let original = packet.headers.value.to_le_bytes();
-        let data = match (work.request.opcode, packet.headers.opcode.operation) {
-            (SendOpcode::Read, Operation::ReadResponse) if packet.payload.len() == length => {
-                packet.payload
+        let (offset, length) = work.part(sequence..sequence + 1, self.mtu());
+        let original = headers.value.to_le_bytes();
+        let data = match (work.request.opcode, headers.opcode.operation) {
+            (SendOpcode::Read, Operation::ReadResponse)
+                if placed + payload.len() as u32 == length =>
+            {
+                payload
             }
             (SendOpcode::CompareSwap | SendOpcode::FetchAdd, Operation::AtomicAck) => &original,
             (SendOpcode::Flush | SendOpcode::AtomicWrite, Operation::ReadResponse)
-                if packet.payload.is_empty() =>
+                if payload.is_empty() =>
             {
                 &[]
             }
@@ -125,7 +167,13 @@ impl Qp {
         };
         if let Data::Sges(sges) = &work.request.data {
             if engine
-                .scatter(self.credentials, sges, offset.into(), data)
+                .scatter(
+                    inbound,
+                    self.credentials,
+                    sges,
+                    (offset + placed).into(),
+                    data,
+                )
                 .is_err()
             {
                 engine.count(Counter::LocalErrors);
@@ -135,11 +183,13 @@ impl Qp {
         self.advance(engine, sequence + 1);
     }
 
-    fn go_back(&mut self) {
+    fn go_back(&mut self, engine: &mut Engine<'_>) {
+        self.forget_arrivals(engine, Lane::Responses);
         let requester = &mut self.requester;
         requester.next = requester.unacknowledged;
         requester.awaited = 0;
         requester.reads.clear();
+        requester.repairs.clear();
         requester.timer = Timer::Stopped;
         requester.recovering = true;
     }
@@ -150,7 +200,7 @@ impl Qp {
             return self.fail_oldest(engine, Status::RetriesExceeded);
         }
         self.requester.retries += 1;
-        self.go_back();
+        self.go_back(engine);
     }
 
     fn wait_for_receiver(&mut self, engine: &mut Engine<'_>, code: u8) {
@@ -167,7 +217,7 @@ impl Qp {
         }
         // The peer is there, so earlier time-outs no longer count against it.
         self.requester.retries = 0;
-        self.go_back();
+        self.go_back(engine);
         self.requester.timer = Timer::Rnr(engine.now + rnr_delay(code));
     }
 
@@ -188,6 +238,7 @@ impl Qp {
         match self.requester.timer {
             Timer::Ack(time) if time <= engine.now => {
                 engine.count(Counter::AckTimeouts);
+                self.selective.resynchronise();
                 self.retry(engine);
             }
             Timer::Rnr(time) if time <= engine.now => self.requester.timer = Timer::Stopped,

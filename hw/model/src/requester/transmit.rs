@@ -2,18 +2,20 @@
 
 //! Cutting requests into packets.
 
+use std::ops::Range;
+
 use riptide_abi::command::QpState;
 use riptide_abi::completion::Status;
 use riptide_abi::counter::Counter;
 use riptide_abi::work::{SendFlags, SendOpcode, Service, Sge};
 
 use super::fetch::{Data, Detail, Request};
-use super::{Timer, Work};
+use super::{barrier, Timer, Work};
+use crate::config::{MAX_WINDOW_BYTES, MAX_WINDOW_PACKETS};
 use crate::engine::Engine;
 use crate::keys::Refused;
-use crate::packet::{packet_count, Extra, Headers, Opcode, Operation};
+use crate::packet::{packet_count, Again, Extra, FlowHeader, Headers, Opcode, Operation};
 use crate::qp::Qp;
-use crate::Config;
 
 /// Within a long message, every this many packets ask for an ACK, so that the window moves on.
 const ACK_INTERVAL: u64 = 16;
@@ -21,17 +23,9 @@ const ACK_INTERVAL: u64 = 16;
 /// A Q_Key with this bit stands for the QP's own.
 const OWN_QKEY: u32 = 1 << 31;
 
-impl Work {
-    /// Where the READ request that covers packet `sequence` ends.
-    ///
-    /// A long READ goes out as several requests of half a window each. That bounds what a
-    /// responder sends in vain behind a lost packet, and keeps PSNs unambiguous.
-    fn read_request_end(&self, sequence: u64, config: &Config) -> u64 {
-        let span = u64::from(config.window / 2);
-        self.end
-            .min(sequence + span - (sequence - self.first) % span)
-    }
-}
+/// A long READ goes out as several requests, up to this many for half a window. That bounds what a
+/// responder sends in vain behind a lost packet, and keeps PSNs unambiguous.
+const READS_PER_HALF_WINDOW: u8 = 8;
 
 fn operation(opcode: SendOpcode) -> (Operation, Extra) {
     match opcode {
@@ -49,16 +43,24 @@ fn operation(opcode: SendOpcode) -> (Operation, Extra) {
 }
 
 impl Qp {
+    /// The most packets that may be unacknowledged.
+    fn window(&self) -> u64 {
+        MAX_WINDOW_PACKETS.min(MAX_WINDOW_BYTES / self.mtu()).into()
+    }
+
     /// Whether [`send_request`](Self::send_request) would get anything done.
-    pub(crate) fn can_request(&self, config: &Config) -> bool {
+    pub(crate) fn can_request(&self) -> bool {
         let requester = &self.requester;
         if !matches!(self.state, QpState::ReadyToSend | QpState::SendDrain)
             || matches!(requester.timer, Timer::Rnr(_))
         {
             return false;
         }
+        if !requester.repairs.is_empty() {
+            return true;
+        }
         if requester.next < requester.assigned {
-            return self.can_transmit(config);
+            return self.can_transmit();
         }
         let may_begin = self.state == QpState::ReadyToSend
             && requester
@@ -72,17 +74,14 @@ impl Qp {
                 .map_or(!self.sends.is_empty(), |request| self.may_pass(request))
     }
 
-    fn can_transmit(&self, config: &Config) -> bool {
+    fn can_transmit(&self) -> bool {
         let requester = &self.requester;
-        requester
-            .works
-            .get(requester.position_of(requester.next))
-            .is_some_and(|work| {
-                let reads = usize::from(self.attributes.requester_reads).max(1);
-                work.request.failure.is_none()
-                    && requester.next - requester.unacknowledged < config.window.into()
-                    && (!work.request.has_response() || requester.reads.len() < reads)
-            })
+        requester.work_of(requester.next).is_some_and(|work| {
+            let reads = usize::from(self.attributes.requester_reads).max(1);
+            work.request.failure.is_none()
+                && work.request_end(requester.next) - requester.unacknowledged <= self.window()
+                && (!work.request.has_response() || requester.reads.len() < reads)
+        })
     }
 
     /// Whether the requests ahead of `request` let it begin.
@@ -96,11 +95,15 @@ impl Qp {
 
     /// Begins the next request if all before it were sent, and sends at most one packet.
     pub(crate) fn send_request(&mut self, engine: &mut Engine<'_>) {
-        if self.requester.next == self.requester.assigned {
-            self.admit(engine);
-        }
-        if self.can_transmit(&engine.shared.config) {
-            self.transmit(engine);
+        if self.requester.repairs.is_empty() {
+            if self.requester.next == self.requester.assigned {
+                self.admit(engine);
+            }
+            if self.can_transmit() {
+                self.transmit(engine);
+            }
+        } else {
+            self.send_repair(engine);
         }
         self.retire(engine);
     }
@@ -123,36 +126,75 @@ impl Qp {
             }
             _ => 1,
         };
-        let first = self.requester.assigned;
-        self.requester.assigned += u64::from(packets);
+        let span = match request.opcode {
+            SendOpcode::Read => {
+                self.window()
+                    / 2
+                    / u64::from(
+                        self.attributes
+                            .requester_reads
+                            .clamp(1, READS_PER_HALF_WINDOW),
+                    )
+            }
+            _ => 1,
+        };
+        let (mtu, first) = (self.mtu(), self.requester.assigned);
+        let end = first + u64::from(packets);
+        let barrier = barrier::extend(&mut self.requester.run, &request, first..end, mtu);
+        self.requester.assigned = end;
         self.requester.works.push_back(Work {
             request,
             first,
-            end: self.requester.assigned,
+            end,
+            span,
+            barrier,
         });
+    }
+
+    /// Sends the packet that stands for `packets`. Gives `false` if that made its request fail.
+    pub(super) fn send_packets(
+        &mut self,
+        engine: &mut Engine<'_>,
+        packets: Range<u64>,
+        ack_request: bool,
+        again: Again,
+    ) -> bool {
+        let position = self.requester.position_of(packets.start);
+        let is_sent = self
+            .send_piece(
+                engine,
+                &self.requester.works[position],
+                packets,
+                ack_request,
+                again,
+            )
+            .is_ok();
+        if !is_sent {
+            self.requester.works[position].request.failure = Some(Status::LocalProtection);
+        }
+        is_sent
     }
 
     fn transmit(&mut self, engine: &mut Engine<'_>) {
         let sequence = self.requester.next;
-        let position = self.requester.position_of(sequence);
-        let work = &self.requester.works[position];
-        let has_response = work.request.has_response();
-        let end = match work.request.opcode {
-            SendOpcode::Read => work.read_request_end(sequence, &engine.shared.config),
-            _ => sequence + 1,
+        let Some(work) = self.requester.work_of(sequence) else {
+            return;
         };
+        let (has_response, end) = (work.request.has_response(), work.request_end(sequence));
         let ack_request = self.service == Service::Rc
             && (has_response || end == work.end || sequence % ACK_INTERVAL == 0);
-        if self
-            .send_piece(engine, work, sequence..end, ack_request)
-            .is_err()
-        {
-            self.requester.works[position].request.failure = Some(Status::LocalProtection);
+        let is_new = sequence >= self.requester.sent;
+        if !self.send_packets(
+            engine,
+            sequence..end,
+            ack_request,
+            if is_new { Again::No } else { Again::Rewind },
+        ) {
             return;
         }
 
         let requester = &mut self.requester;
-        if sequence < requester.sent {
+        if !is_new {
             engine.count(Counter::Retransmissions);
         }
         requester.next = end;
@@ -175,8 +217,9 @@ impl Qp {
         &self,
         engine: &mut Engine<'_>,
         work: &Work,
-        packets: std::ops::Range<u64>,
+        packets: Range<u64>,
         ack_request: bool,
+        again: Again,
     ) -> Result<(), Refused> {
         let Request {
             header,
@@ -184,12 +227,7 @@ impl Qp {
             data,
             ..
         } = &work.request;
-        let position = |sequence: u64| match sequence {
-            end if end == work.end => header.length,
-            _ => (sequence - work.first) as u32 * self.mtu(),
-        };
-        let offset = position(packets.start);
-        let length = position(packets.end) - offset;
+        let (offset, length) = work.part(packets.clone(), self.mtu());
         let fill = |engine: &mut Engine<'_>, payload: &mut [u8]| match data {
             Data::Sges(sges) => engine.gather(self.credentials, sges, offset.into(), payload),
             Data::Inline(bytes) => {
@@ -218,8 +256,22 @@ impl Qp {
         let mut headers = Headers {
             solicited: last && takes_receive && header.flags.contains(SendFlags::SOLICITED),
             ack_request,
+            offers: self.selective.offers(),
+            flow: self.selective.request_header().map(|flow| {
+                let clearance = packets
+                    .start
+                    .saturating_sub(work.barrier.before(packets.start - work.first));
+                FlowHeader {
+                    again,
+                    clearance: clearance.min(MAX_WINDOW_PACKETS.into()) as u16,
+                    offset,
+                    ..flow
+                }
+            }),
             range: Sge {
-                address: header.address.wrapping_add(offset.into()),
+                address: header
+                    .address
+                    .wrapping_add(if is_read { offset.into() } else { 0 }),
                 length: if is_read { length } else { header.length },
                 key: header.key,
             },
@@ -230,7 +282,9 @@ impl Qp {
             },
             ..Headers::new(opcode, self.attributes.remote_qp, packets.start as u32)
         };
-        let mut path = &self.attributes.path;
+        let carries_data = work.request.opcode.has_data() && !work.request.opcode.scatters();
+        let payload = if carries_data { length as usize } else { 0 };
+        let mut path = &self.path_for(engine, payload);
         match detail {
             Detail::Operands(operands) => {
                 (headers.value, headers.compare) = (operands.value, operands.compare)
@@ -247,8 +301,6 @@ impl Qp {
             }
             _ => {}
         }
-        let carries_data = work.request.opcode.has_data() && !work.request.opcode.scatters();
-        let payload = if carries_data { length as usize } else { 0 };
         engine.send_packet(self.credentials.qp, path, &headers, payload, fill)
     }
 }

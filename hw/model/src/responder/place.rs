@@ -10,8 +10,9 @@ use zerocopy::IntoBytes;
 
 use super::{Answer, Message, Refusal};
 use crate::engine::Engine;
+use crate::flow::Lane;
 use crate::keys::Place;
-use crate::packet::{Extra, Headers, Operation, Packet, Syndrome};
+use crate::packet::{Extra, Headers, Operation, Syndrome};
 use crate::qp::Qp;
 
 /// The fields of the FETH.
@@ -25,28 +26,43 @@ fn require(condition: bool) -> Result<(), Refusal> {
     condition.then_some(()).ok_or(Refusal::Invalid)
 }
 
+/// Whether a payload at `offset` of the WRITE to `whole` ends it exactly if its packet says so.
+pub(super) fn fits_write(headers: &Headers, whole: Sge, offset: u32, payload: &[u8]) -> bool {
+    let end = u64::from(offset) + payload.len() as u64;
+    if headers.opcode.last {
+        end == whole.length.into()
+    } else {
+        end < whole.length.into()
+    }
+}
+
 impl Qp {
-    pub(super) fn execute(
-        &mut self,
-        engine: &mut Engine<'_>,
-        packet: &Packet<'_>,
-    ) -> Result<Answer, Refusal> {
-        let Packet {
-            headers, payload, ..
-        } = packet;
-        let opcode = headers.opcode;
-        let shortest = match (opcode.first, opcode.last) {
+    /// Whether a packet may have `length` bytes of payload, at its place in a message.
+    pub(super) fn fits_mtu(&self, headers: &Headers, length: u32) -> bool {
+        let shortest = match (headers.opcode.first, headers.opcode.last) {
             (_, false) => self.mtu(),
             (false, true) => 1,
             (true, true) => 0,
         };
+        (shortest..=self.mtu()).contains(&length)
+    }
+
+    /// `placed` bytes of a WRITE's packet, those before `payload`, are in memory already.
+    pub(super) fn execute(
+        &mut self,
+        engine: &mut Engine<'_>,
+        headers: &Headers,
+        payload: &[u8],
+        placed: u32,
+    ) -> Result<Answer, Refusal> {
+        let opcode = headers.opcode;
         require(opcode.first == self.responder.message.is_none())?;
-        require((shortest..=self.mtu()).contains(&(payload.len() as u32)))?;
+        require(self.fits_mtu(headers, placed + payload.len() as u32))?;
         if matches!(opcode.operation, Operation::Send | Operation::Write) {
             self.responder.message = if opcode.operation == Operation::Send {
                 self.place_send(engine, headers, payload)?
             } else {
-                self.place_write(engine, headers, payload)?
+                self.place_write(engine, headers, payload, placed)?
             };
             return Ok(Answer::Plain(Syndrome::Ack));
         }
@@ -89,7 +105,12 @@ impl Qp {
     }
 
     /// The same, but an empty range needs no key.
-    fn check_range(&self, engine: &Engine<'_>, range: Sge, access: Access) -> Result<(), Refusal> {
+    pub(super) fn check_range(
+        &self,
+        engine: &Engine<'_>,
+        range: Sge,
+        access: Access,
+    ) -> Result<(), Refusal> {
         require(range.length <= MAX_MESSAGE)?;
         match range.length {
             0 => require(self.attributes.access.contains(access)),
@@ -202,53 +223,61 @@ impl Qp {
         engine: &mut Engine<'_>,
         headers: &Headers,
         payload: &[u8],
+        placed: u32,
     ) -> Result<Option<Message>, Refusal> {
-        let (length, rest) = match self.responder.message {
-            None => {
+        let (whole, offset) = match (self.responder.message, headers.flow) {
+            (Some(Message::Send { .. }), _) => return Err(Refusal::Invalid),
+            (Some(Message::Write { whole, offset }), None) => (whole, offset),
+            (_, flow) => {
                 // All of it, so that a WRITE that runs past its region changes nothing.
                 self.check_range(engine, headers.range, Access::REMOTE_WRITE)?;
-                (headers.range.length, headers.range)
+                (headers.range, flow.map_or(0, |flow| flow.offset) + placed)
             }
-            Some(Message::Write { length, rest }) => (length, rest),
-            Some(Message::Send { .. }) => return Err(Refusal::Invalid),
         };
-        let size = payload.len() as u32;
-        require(if headers.opcode.last {
-            size == rest.length
-        } else {
-            size < rest.length
-        })?;
+        require(fits_write(headers, whole, offset, payload))?;
         let has_immediate = headers.opcode.extra == Extra::Immediate;
         if has_immediate {
             self.hold_receive(engine)?;
         }
-        if size > 0 {
-            let place = self.check_remote(
-                engine,
-                Sge {
-                    length: size,
-                    ..rest
-                },
-                Access::REMOTE_WRITE,
-            )?;
-            engine
-                .write_pages(&place.pages, place.offset, payload)
-                .or(Err(Refusal::Operational))?;
+        let end = offset + payload.len() as u32;
+        if !payload.is_empty() {
+            let place = self.write_part(engine, whole, offset, payload)?;
+            engine.note_progress(
+                &place.pages,
+                place.offset.saturating_sub(offset.into())..place.offset + payload.len() as u64,
+            );
         }
         if has_immediate {
             self.complete_held(
                 engine,
                 Completion {
-                    length,
+                    length: whole.length,
                     ..Completion::default()
                 },
                 Some(headers),
             );
         }
-        Ok((!headers.opcode.last).then(|| Message::Write {
-            length,
-            rest: beyond(rest, size),
-        }))
+        Ok((!headers.opcode.last).then_some(Message::Write { whole, offset: end }))
+    }
+
+    /// Places `data` at `offset` of the WRITE to `whole`, and tells where that was.
+    pub(super) fn write_part(
+        &mut self,
+        engine: &mut Engine<'_>,
+        whole: Sge,
+        offset: u32,
+        data: &[u8],
+    ) -> Result<Place, Refusal> {
+        let part = Sge {
+            length: data.len() as u32,
+            ..beyond(whole, offset)
+        };
+        let place = self.check_remote(engine, part, Access::REMOTE_WRITE)?;
+        let inbound = self.inbound(engine, Lane::Requests, whole.length);
+        engine
+            .place(inbound, &place, data)
+            .or(Err(Refusal::Operational))?;
+        Ok(place)
     }
 
     /// Atomic among this NIC's QPs, not with the host's processors.

@@ -9,7 +9,9 @@ use riptide_abi::work::Sge;
 use super::place::beyond;
 use super::Refusal;
 use crate::engine::Engine;
-use crate::packet::{packet_count, psn_distance, Headers, Opcode, Operation, Syndrome, MASK_24};
+use crate::packet::{
+    packet_count, psn_distance, Again, Headers, Opcode, Operation, Syndrome, MASK_24,
+};
 use crate::qp::Qp;
 
 #[derive(Clone, Copy)]
@@ -54,7 +56,7 @@ pub(super) struct Response {
     msn: u32,
     answer: Answer,
     /// Whether it answers a duplicate, which the requester may no longer count as outstanding.
-    again: bool,
+    again: Again,
 }
 
 impl Qp {
@@ -69,7 +71,7 @@ impl Qp {
         )
     }
 
-    fn waiting_reads(&self, again: bool) -> usize {
+    fn waiting_reads(&self, again: Again) -> usize {
         let responses = self.responder.responses.iter();
         responses
             .filter(|response| response.again == again && response.answer.is_read_or_atomic())
@@ -77,7 +79,7 @@ impl Qp {
     }
 
     pub(super) fn has_room_for_read(&self) -> bool {
-        self.waiting_reads(false) < self.attributes.responder_reads.into()
+        self.waiting_reads(Again::No) < self.attributes.responder_reads.into()
     }
 
     pub(super) fn respond(&mut self, engine: &mut Engine<'_>, psn: u32, answer: Answer) {
@@ -87,7 +89,7 @@ impl Qp {
                 psn,
                 msn: self.responder.msn,
                 answer,
-                again: false,
+                again: Again::No,
             },
         );
     }
@@ -101,14 +103,34 @@ impl Qp {
             .retain(|response| psn_distance(response.psn + response.answer.packets(mtu), psn) <= 0);
         // A NAK may have been among them.
         self.responder.nak_sent = false;
-        if self.waiting_reads(true) < self.attributes.responder_reads.into() {
+        if self.waiting_reads(Again::Rewind) < self.attributes.responder_reads.into() {
             self.enqueue(
                 engine,
                 Response {
                     psn,
                     msn: self.responder.msn,
                     answer,
-                    again: true,
+                    again: Again::Rewind,
+                },
+            );
+        }
+    }
+
+    /// Answers a duplicate that fills a gap, ahead of all else but other such answers.
+    pub(super) fn respond_first(&mut self, psn: u32, answer: Answer) {
+        if self.waiting_reads(Again::Repair) < self.attributes.responder_reads.into() {
+            let responses = &mut self.responder.responses;
+            let position = responses
+                .iter()
+                .take_while(|response| response.again == Again::Repair)
+                .count();
+            responses.insert(
+                position,
+                Response {
+                    psn,
+                    msn: self.responder.msn,
+                    answer,
+                    again: Again::Repair,
                 },
             );
         }
@@ -170,6 +192,9 @@ impl Qp {
                 }
             }
         }
+        if answer.is_read_or_atomic() {
+            headers.flow = self.selective.response_header();
+        }
         let fill = |engine: &mut Engine<'_>, payload: &mut [u8]| {
             if payload.is_empty() {
                 return Ok(());
@@ -179,7 +204,7 @@ impl Qp {
                 .read_pages(&place.pages, place.offset, payload)
                 .or(Err(Refusal::Operational))
         };
-        let path = &self.attributes.path;
+        let path = &self.path_for(engine, piece.length as usize);
         match (
             engine.send_packet(
                 self.credentials.qp,

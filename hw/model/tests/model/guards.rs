@@ -11,57 +11,56 @@ use riptide_abi::queue::{Extension, RingMemory};
 use riptide_abi::work::{Registration, SendFlags, SendHeader, SendOpcode, Service, Sge};
 use zerocopy::IntoBytes;
 
-use crate::machine::{path_to, region_pages, sge, Setup, CONTEXT, DOMAIN, IOVA, KEY, QP, SENDS};
-use crate::network::Network;
+use riptide_network::{path_to, Connection, Region, CONTEXT, DOMAIN};
+
+use crate::pair::{header, Pair};
+
+/// Of each machine's first QP and region.
+const QP: u32 = 0x12_3402;
+const KEY: u32 = 0x5678_0199;
 
 const FAST_KEY: u32 = 0x1234_0200;
 
-fn header(opcode: SendOpcode, key: u32, address: u64) -> SendHeader {
-    SendHeader {
-        key,
-        address,
-        ..SendHeader::new(opcode, SendFlags::NONE)
+const IOVA: u64 = Region::IOVA;
+
+fn start(length: u32) -> Sge {
+    Sge {
+        address: IOVA,
+        length,
+        key: KEY,
     }
 }
 
-/// Runs the network, and gives the status of the one completion at `side`.
-fn status(network: &mut Network, side: usize) -> Status {
-    network.run();
-    let [(_, completion)] = network.machines[side].poll()[..] else {
-        panic!("not one completion")
-    };
-    Status::from_raw(completion.status).unwrap()
-}
-
-fn register(network: &mut Network, key: u32) -> Status {
+fn register(pair: &mut Pair, key: u32) -> Status {
     let region = Registration {
-        pages: region_pages(),
+        pages: pair.regions[0].pages,
         length: 100,
         access: Access::ALL,
         ..Default::default()
     };
-    network.machines[0].post(
+    pair.machines[0].post(
+        0,
         0,
         header(SendOpcode::Register, key, 0x5000),
         Extension::Registration(region),
         &[],
     );
-    status(network, 0)
+    pair.status(0)
 }
 
-fn with_fast_region(privileged: bool) -> Network {
-    let mut network = Network::lossless(Setup {
+fn with_fast_region(privileged: bool) -> Pair {
+    let mut pair = Pair::connected(Connection {
         privileged,
-        ..Setup::default()
+        ..Connection::default()
     });
     let kind = KeyKind::FastRegion as u8;
-    network.machines[0].expect_done(WriteKey {
+    pair.machines[0].expect_done(WriteKey {
         key: FAST_KEY,
         domain: DOMAIN,
         kind,
         ..Default::default()
     });
-    network
+    pair
 }
 
 #[test]
@@ -73,128 +72,128 @@ fn only_a_privileged_qp_has_the_kernel_s_powers() {
             unless_privileged(Status::LocalOperation)
         );
 
-        let mut network = Network::lossless(Setup {
+        let mut pair = Pair::connected(Connection {
             privileged,
-            ..Setup::default()
+            ..Connection::default()
         });
         let bus_address = Sge {
             address: 0,
             length: 8,
             key: DMA_KEY,
         };
-        network.machines[0].post(
+        pair.machines[0].post(
+            0,
             0,
             header(SendOpcode::Write, KEY, IOVA),
             Extension::None,
             &[bus_address],
         );
-        assert_eq!(
-            status(&mut network, 0),
-            unless_privileged(Status::LocalProtection)
-        );
+        assert_eq!(pair.status(0), unless_privileged(Status::LocalProtection));
 
-        let mut network = Network::lossless(Setup {
+        let mut pair = Pair::connected(Connection {
             service: Service::Ud,
             privileged,
-            ..Setup::default()
+            ..Connection::default()
         });
-        network.machines[0].post(
+        pair.machines[0].post(
+            0,
             0,
             header(SendOpcode::Send, 0, QP.into()),
             Extension::Path(path_to(1)),
             &[],
         );
-        assert_eq!(
-            status(&mut network, 0),
-            unless_privileged(Status::LocalOperation)
-        );
+        assert_eq!(pair.status(0), unless_privileged(Status::LocalOperation));
     }
 }
 
 #[test]
 fn the_dma_key_is_never_a_remote_key() {
-    let mut network = Network::lossless(Setup {
+    let mut pair = Pair::connected(Connection {
         privileged: true,
-        ..Setup::default()
+        ..Connection::default()
     });
-    network.machines[0].post(
+    pair.machines[0].post(
+        0,
         0,
         header(SendOpcode::Read, DMA_KEY, 0),
         Extension::None,
-        &[sge(0, 8)],
+        &[start(8)],
     );
-    assert_eq!(status(&mut network, 0), Status::RemoteAccess);
+    assert_eq!(pair.status(0), Status::RemoteAccess);
 }
 
 #[test]
 fn a_fast_region_is_valid_from_registration_to_invalidation() {
-    let mut network = with_fast_region(true);
-    let write = |network: &mut Network, key| {
-        network.machines[1].post(
+    let mut pair = with_fast_region(true);
+    let write = |pair: &mut Pair, key| {
+        pair.machines[1].post(
+            0,
             0,
             header(SendOpcode::Write, key, 0x5000),
             Extension::None,
-            &[sge(0, 100)],
+            &[start(100)],
         );
-        status(network, 1)
+        pair.status(1)
     };
-    assert_eq!(register(&mut network, FAST_KEY + 1), Status::Success);
-    assert_eq!(write(&mut network, FAST_KEY + 1), Status::Success);
+    assert_eq!(register(&mut pair, FAST_KEY + 1), Status::Success);
+    assert_eq!(write(&mut pair, FAST_KEY + 1), Status::Success);
     assert_eq!(
-        network.machines[0].region()[..100],
-        network.machines[1].region()[..100]
+        pair.regions[0].bytes()[..100],
+        pair.regions[1].bytes()[..100]
     );
-    network.machines[0].post(
+    pair.machines[0].post(
+        0,
         0,
         header(SendOpcode::Invalidate, FAST_KEY + 1, 0),
         Extension::None,
         &[],
     );
-    assert_eq!(status(&mut network, 0), Status::Success);
-    assert_eq!(register(&mut network, FAST_KEY + 2), Status::Success);
-    assert_eq!(write(&mut network, FAST_KEY + 1), Status::RemoteAccess);
+    assert_eq!(pair.status(0), Status::Success);
+    assert_eq!(register(&mut pair, FAST_KEY + 2), Status::Success);
+    assert_eq!(write(&mut pair, FAST_KEY + 1), Status::RemoteAccess);
 
-    let mut network = with_fast_region(true);
+    let mut pair = with_fast_region(true);
     assert_eq!(
-        [(); 2].map(|()| register(&mut network, FAST_KEY)),
+        [(); 2].map(|()| register(&mut pair, FAST_KEY)),
         [Status::Success, Status::BindError]
     );
 }
 
 #[test]
 fn a_doorbell_counts_only_from_its_owner_and_within_the_ring() {
-    let mut network = Network::lossless(Setup::default());
-    let doorbell = network.machines[0].prepare(
+    let mut pair = Pair::connected(Connection::default());
+    let doorbell = pair.machines[0].prepare(
+        0,
         0,
         header(SendOpcode::Write, KEY, IOVA),
         Extension::None,
         &[],
     );
-    network.machines[0].ring_as(CONTEXT + 1, doorbell);
-    network.machines[0].ring_as(
+    pair.machines[0].ring_as(CONTEXT + 1, doorbell);
+    pair.machines[0].ring_as(
         CONTEXT,
         Doorbell {
             count: 65,
             ..doorbell
         },
     );
-    network.machines[0].ring_as(
+    pair.machines[0].ring_as(
         CONTEXT,
         Doorbell {
             index: doorbell.index + (1 << 16),
             ..doorbell
         },
     );
-    network.run();
+    pair.run();
     assert_eq!(
         (
-            network.machines[0].poll().len(),
-            network.machines[0].counter(Counter::BadDoorbells)
+            pair.machines[0].poll(0).len(),
+            pair.machines[0].counter(Counter::BadDoorbells)
         ),
         (0, 3)
     );
-    network.machines[0].ring_as(CONTEXT, doorbell);
-    assert_eq!(status(&mut network, 0), Status::Success);
+    pair.machines[0].ring_as(CONTEXT, doorbell);
+    assert_eq!(pair.status(0), Status::Success);
 }
 
 #[test]
@@ -209,20 +208,21 @@ fn a_malformed_slot_sends_nothing() {
         |header| (header.flags, header.length) = (SendFlags::INLINE, 225),
     ];
     for spoil in spoilers {
-        let mut network = Network::lossless(Setup::default());
-        let machine = &mut network.machines[0];
+        let mut pair = Pair::connected(Connection::default());
+        let machine = &mut pair.machines[0];
         let doorbell = machine.prepare(
+            0,
             0,
             header(SendOpcode::Write, KEY, IOVA),
             Extension::None,
-            &[sge(0, 8)],
+            &[start(8)],
         );
-        let mut slot = machine.bus.0.read(SENDS);
+        let mut slot = machine.qps[0].slots.read(0);
         spoil(&mut slot);
-        machine.bus.0.write(SENDS, slot);
+        machine.qps[0].slots.write(0, slot);
         machine.ring_as(CONTEXT, doorbell);
-        assert_eq!(status(&mut network, 0), Status::LocalOperation);
-        assert_eq!(network.machines[0].counter(Counter::TxPackets), 0);
+        assert_eq!(pair.status(0), Status::LocalOperation);
+        assert_eq!(pair.machines[0].counter(Counter::TxPackets), 0);
     }
 }
 
@@ -234,28 +234,29 @@ fn deregistering_stops_a_transfer_at_once() {
         (SendOpcode::Read, 1, Status::RemoteAccess),
         (SendOpcode::Read, 0, Status::LocalProtection),
     ] {
-        let mut network = Network::lossless(Setup::default());
-        network.machines[0].post(
+        let mut pair = Pair::connected(Connection::default());
+        pair.machines[0].post(
+            0,
             0,
             header(opcode, KEY, IOVA),
             Extension::None,
-            &[sge(0, 500_000)],
+            &[start(500_000)],
         );
-        network.run_for(5000, |_, _| true);
-        network.machines[side].expect_done(Destroy {
+        pair.run_for(5000, |_, _| true);
+        pair.machines[side].expect_done(Destroy {
             id: KEY,
             table: Table::Key as u8,
             ..Default::default()
         });
-        let before = network.machines[side].region();
-        assert_eq!(status(&mut network, 0), expected);
-        assert!(network.machines[side].region() == before);
+        let before = pair.regions[side].bytes();
+        assert_eq!(pair.status(0), expected);
+        assert!(pair.regions[side].bytes() == before);
     }
 }
 
 #[test]
 fn a_command_may_grow_only_by_zeros() {
-    let [machine, _] = &mut Network::lossless(Setup::default()).machines;
+    let machine = &mut Pair::connected(Connection::default()).machines[0];
     let query = QueryQp {
         number: QP,
         reserved: 0,

@@ -2,7 +2,10 @@
 
 //! Tests of the model through its hardware interface, in seeded virtual time.
 
+mod congestion;
+mod flows;
 mod guards;
-mod machine;
-mod network;
+mod oracle;
+mod pair;
+mod selective;
 mod transport;

@@ -16,6 +16,8 @@ pub struct Faults {
     pub reorder: f64,
     /// The probability that a frame arrives again, later.
     pub duplicate: f64,
+    /// The probability that an ECN-capable frame gets a congestion mark.
+    pub mark: f64,
     /// Every frame's time on the way, in nanoseconds.
     pub delay: u64,
 }
@@ -54,8 +56,13 @@ impl FromStr for Faults {
                 "loss" => percentage(value).map(|value| faults.loss = value),
                 "reorder" => percentage(value).map(|value| faults.reorder = value),
                 "duplicate" => percentage(value).map(|value| faults.duplicate = value),
+                "mark" => percentage(value).map(|value| faults.mark = value),
                 "delay" => duration(value).map(|value| faults.delay = value),
-                _ => return Err(format!("`{name}` is not loss, reorder, duplicate or delay")),
+                _ => {
+                    return Err(format!(
+                        "`{name}` is not loss, reorder, duplicate, mark or delay"
+                    ))
+                }
             }
             .map_err(|expected| format!("{name} must be {expected}, not `{value}`"))?;
         }
@@ -73,10 +80,11 @@ mod tests {
             loss: 0.01,
             reorder: 0.5,
             duplicate: 1.0,
+            mark: 0.25,
             delay: 1500,
         };
         assert_eq!(
-            "loss=1%, reorder=50 %,duplicate=100%,delay=1.5us".parse(),
+            "loss=1%, reorder=50 %,duplicate=100%,mark=25%,delay=1.5us".parse(),
             Ok(faults)
         );
         assert_eq!("".parse(), Ok(Faults::default()));
@@ -91,7 +99,7 @@ mod tests {
         );
         assert_eq!(
             error("jitter=1us"),
-            "`jitter` is not loss, reorder, duplicate or delay"
+            "`jitter` is not loss, reorder, duplicate, mark or delay"
         );
         for text in [
             "loss=101%",

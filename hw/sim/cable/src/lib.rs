@@ -5,10 +5,12 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod ecn;
 mod faults;
 
 use std::collections::VecDeque;
 
+pub use ecn::mark_congestion;
 pub use faults::Faults;
 
 /// A reordered frame falls behind by at most this many others...
@@ -48,7 +50,10 @@ impl Cable {
     }
 
     /// Puts a frame in.
-    pub fn send(&mut self, now: u64, frame: Vec<u8>) {
+    pub fn send(&mut self, now: u64, mut frame: Vec<u8>) {
+        if self.happens(self.faults.mark) {
+            mark_congestion(&mut frame);
+        }
         if self.happens(self.faults.loss) {
             return;
         }

@@ -103,7 +103,7 @@ impl Nic {
     }
 
     /// Halts a NIC that has not let go of something that is about to be freed.
-    pub(super) fn abandon(&self, error: Error) {
+    pub(crate) fn abandon(&self, error: Error) {
         let mut ring = self.commands.lock();
         if !ring.is_dead {
             dev_err!(

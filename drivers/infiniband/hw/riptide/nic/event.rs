@@ -10,25 +10,31 @@ use kernel::irq::{self, IrqReturn};
 use kernel::prelude::*;
 use kernel::sync::atomic::{Atomic, Relaxed, Release};
 use kernel::sync::Arc;
+use kernel::task::Pid;
 use rdma::cq::CqHandle;
 use rdma::device::DeviceHandle;
 use rdma::net::NapiHandle;
 use rdma::qp::{QpEvent, QpHandle};
 use rdma::srq::{SrqEvent, SrqHandle};
+use rdma::worker::WorkHandle;
 use riptide_abi::command::{CreateEventRing, Table};
 use riptide_abi::event::{Event, EventKind, ENTRIES, SLOT_SIZE};
 use riptide_abi::memory::{index_mask, phase, slot_offset};
 use riptide_abi::queue::RingMemory;
 
 use super::{Entry, Id, Nic, Pool, Sizes};
+use crate::flow::Claim;
 use crate::memory::DmaPage;
+
+/// The most flow misses that wait for the worker. A QP whose miss is dropped asks again.
+const MAX_MISSES: usize = 64;
 
 /// Who gets the events of a table entry.
 #[derive(Clone)]
 pub(crate) enum Listener {
     Cq(CqHandle),
-    /// With the QP's number.
-    Qp(u32, QpHandle),
+    /// With the QP's number and its process.
+    Qp(u32, Pid, QpHandle),
     Srq(SrqHandle),
     /// The CQ of the Ethernet port, which also hears of the link.
     Port(NapiHandle),
@@ -40,6 +46,9 @@ pub(super) struct Listeners {
     srqs: KVVec<Option<Listener>>,
     port: Option<NapiHandle>,
     device: Option<DeviceHandle>,
+    flow_worker: Option<WorkHandle>,
+    /// QPs and their processes, oldest first.
+    misses: KVec<(u32, Pid)>,
 }
 
 impl Listeners {
@@ -51,6 +60,8 @@ impl Listeners {
             srqs: table(sizes.srqs)?,
             port: None,
             device: None,
+            flow_worker: None,
+            misses: KVec::with_capacity(MAX_MISSES, GFP_KERNEL)?,
         })
     }
 
@@ -79,6 +90,23 @@ impl Nic {
         self.listeners.lock().device = Some(device);
     }
 
+    pub(crate) fn listen_for_misses(&self, worker: WorkHandle) {
+        self.listeners.lock().flow_worker = Some(worker);
+    }
+
+    fn report_miss(&self, qp: u32, process: Pid) {
+        let mut listeners = self.listeners.lock();
+        let _ = listeners.misses.push_within_capacity((qp, process));
+        let worker = listeners.flow_worker.clone();
+        drop(listeners);
+        worker.inspect(WorkHandle::schedule);
+    }
+
+    pub(crate) fn take_miss(&self) -> Option<Claim> {
+        let (qp, process) = self.listeners.lock().misses.remove(0).ok()?;
+        Some(Claim::connection(qp, process))
+    }
+
     pub(super) fn report_fatal(&self) {
         let device = self.listeners.lock().device.clone();
         device.inspect(DeviceHandle::fatal);
@@ -89,10 +117,13 @@ impl Nic {
     }
 
     fn dispatch(&self, kind: EventKind, object: u32) {
-        let to_qp = |event| match self.listener(Table::Qp, object & index_mask(self.sizes.qps)) {
-            Some(Listener::Qp(number, qp)) if number == object => qp.report(event),
-            _ => {}
+        let qp = || match self.listener(Table::Qp, object & index_mask(self.sizes.qps)) {
+            Some(Listener::Qp(number, process, handle)) if number == object => {
+                Some((process, handle))
+            }
+            _ => None,
         };
+        let to_qp = |event| qp().map_or((), |(_, handle)| handle.report(event));
         let to_srq = |event| {
             if let Some(Listener::Srq(srq)) = self.listener(Table::Srq, object) {
                 srq.report(event);
@@ -113,6 +144,9 @@ impl Nic {
             EventKind::LastReceive => to_qp(QpEvent::LastReceive),
             EventKind::SrqLimit => to_srq(SrqEvent::Limit),
             EventKind::SrqError => to_srq(SrqEvent::Error),
+            EventKind::FlowMiss => {
+                qp().map_or((), |(process, _)| self.report_miss(object, process))
+            }
             EventKind::Link => {
                 self.link_changed.store(true, Release);
                 let port = self.listeners.lock().port.clone();

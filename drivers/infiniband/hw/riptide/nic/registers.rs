@@ -94,7 +94,11 @@ impl Registers {
         self.bus.write(register.offset(), value);
     }
 
-    pub(super) fn write_at(&self, offset: usize, value: u32) {
+    pub(crate) fn read_at(&self, offset: usize) -> u32 {
+        self.bus.read(offset)
+    }
+
+    pub(crate) fn write_at(&self, offset: usize, value: u32) {
         self.bus.write(offset, value);
     }
 
@@ -161,18 +165,31 @@ pub(crate) struct Sizes {
     pub(crate) replay_records: u32,
     pub(crate) max_mtu: u32,
     pub(crate) timestamp_khz: u32,
+    pub(crate) flow_slots: u32,
+    pub(crate) tid_entries: u32,
 }
 
 impl Sizes {
     /// The most entries of any table: what a doorbell can name.
     const MAX_TABLE: u32 = 1 << (NUMBER_BITS - 1);
 
+    /// The ledger searches its slots one by one.
+    const MAX_FLOW_SLOTS: u32 = 256;
+
     /// Counts that are too large for the driver's own fields are cut down.
     pub(super) fn read(registers: &Registers) -> Self {
         let read = |register| registers.read(register);
+        let capabilities = Capabilities(read(Register::Capabilities)) & Capabilities::ALL;
+        let of_flows = |register| {
+            if capabilities.contains(Capabilities::FLOWS) {
+                read(register)
+            } else {
+                0
+            }
+        };
         Self {
             version: read(Register::Version),
-            capabilities: Capabilities(read(Register::Capabilities)) & Capabilities::ALL,
+            capabilities,
             doorbell_offset: read(Register::DoorbellOffset),
             contexts: read(Register::Contexts),
             qps: read(Register::Qps),
@@ -192,6 +209,8 @@ impl Sizes {
             replay_records: read(Register::ReplayRecords),
             max_mtu: read(Register::MaxMtu).min(u16::MAX.into()),
             timestamp_khz: read(Register::TimestampKhz),
+            flow_slots: of_flows(Register::FlowSlots).min(Self::MAX_FLOW_SLOTS),
+            tid_entries: of_flows(Register::TidEntries),
         }
     }
 

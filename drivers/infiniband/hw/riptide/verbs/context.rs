@@ -3,12 +3,14 @@
 //! Contexts and protection domains, which to the NIC are only numbers.
 
 use kernel::prelude::*;
+use kernel::task::Pid;
 use rdma::context::{IoPage, Udata};
 use riptide_abi::declare::Descriptor;
 use riptide_abi::doorbell::KERNEL_CONTEXT;
 use riptide_abi::uapi::{ContextRequest, ContextResponse, ABI_VERSION};
 
 use super::{Device, Riptide, User};
+use crate::flow::KERNEL_PROCESS;
 use crate::nic::{Id, Pool};
 
 /// The `mmap` offset of the doorbell page. Other offsets are free for later use.
@@ -21,6 +23,11 @@ pub(crate) struct Context(Id);
 pub(super) fn owner(user: &Option<User<'_>>) -> u32 {
     user.as_ref()
         .map_or(KERNEL_CONTEXT, |user| user.context.0.index)
+}
+
+/// The process whose quota an object that `user` creates counts against.
+pub(super) fn process(user: &Option<User<'_>>) -> Pid {
+    user.as_ref().map_or(KERNEL_PROCESS, |_| current!().tgid())
 }
 
 impl rdma::context::Context<Riptide> for Context {

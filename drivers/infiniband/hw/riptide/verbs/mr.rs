@@ -6,7 +6,8 @@ use kernel::prelude::*;
 use kernel::sync::{new_mutex, Mutex};
 use rdma::mr::{access, Change, Range};
 use rdma::work::FastRegistration;
-use riptide_abi::command::{Table, WriteKey};
+use riptide_abi::command::{Table, WriteFlow, WriteKey};
+use riptide_abi::flow::{window_entries, FlowKind, MAX_WINDOW};
 use riptide_abi::memory::{Access, KeyKind, PageTable, NODE_ENTRIES};
 use riptide_abi::register::Capabilities;
 use riptide_abi::work::Registration;
@@ -65,14 +66,19 @@ impl Terms {
         )
     }
 
+    /// Its first byte, under its key.
+    fn address(&self) -> u64 {
+        if self.access.contains(Access::ZERO_BASED) {
+            0
+        } else {
+            self.range.iova
+        }
+    }
+
     fn command(&self, key: u32, pinned: &Pinned) -> WriteKey {
         WriteKey {
             pages: pinned.list.table,
-            address: if self.access.contains(Access::ZERO_BASED) {
-                0
-            } else {
-                self.range.iova
-            },
+            address: self.address(),
             length: self.range.length,
             key,
             domain: self.domain,
@@ -100,6 +106,38 @@ impl Mr {
         list: Option<(DmaPage, usize)>,
     ) -> impl PinInit<Self, Error> {
         try_pin_init!(Self { entry, registered <- new_mutex!(registered), list })
+    }
+
+    /// What a receive window on a range of this region asks of the NIC, but for its record.
+    pub(super) fn window(&self, address: u64, length: u64) -> Result<WriteFlow> {
+        let registered = self.registered.lock();
+        let (terms, pinned) = (*registered).as_ref().ok_or(EINVAL)?;
+        let offset = address.checked_sub(terms.address()).ok_or(EINVAL)?;
+        if !(1..=MAX_WINDOW.into()).contains(&length)
+            || offset.saturating_add(length) > terms.range.length
+        {
+            return Err(EINVAL);
+        }
+        if !terms.access.contains(Access::LOCAL_WRITE) {
+            return Err(EACCES);
+        }
+        let (table, length) = (pinned.list.table, length as u32);
+        let entries = window_entries(offset + u64::from(table.offset), length, table.page_shift)
+            .try_into()?;
+        Ok(WriteFlow {
+            address,
+            length,
+            owner: self.entry.name,
+            entries,
+            kind: FlowKind::Window as u8,
+            ..Default::default()
+        })
+    }
+
+    fn release_windows(&self) {
+        self.entry
+            .nic
+            .release_flows(|claim| claim.is_window_of(self.entry.name));
     }
 }
 
@@ -193,6 +231,7 @@ impl rdma::mr::Mr<Riptide> for Mr {
         self.entry
             .nic
             .run(new.command(self.entry.name, repinned.as_ref().unwrap_or(pinned)))?;
+        self.release_windows();
         *terms = new;
         if let Some(repinned) = repinned {
             *pinned = repinned;
@@ -211,6 +250,6 @@ impl rdma::mr::Mr<Riptide> for Mr {
 
     /// `EBUSY` while windows are bound to the region.
     fn deregister(&self) -> Result {
-        self.entry.destroy()
+        self.entry.destroy().map(|()| self.release_windows())
     }
 }

@@ -17,6 +17,7 @@ use super::post::Poster;
 use super::qp_state::{self, Rules};
 use super::srq::Srq;
 use super::{context, Device, Riptide, User};
+use crate::flow::{Claim, Owner, Tenancy};
 use crate::memory::{Backing, KernelWords};
 use crate::nic::{Entry, Id, Listener, Pool};
 
@@ -26,6 +27,8 @@ pub(crate) struct Qp {
     #[pin]
     groups: Mutex<KVec<([u8; 16], Entry)>>,
     entry: Entry,
+    /// Ends after the entry, when no miss can get the QP a slot any more.
+    flow: Tenancy,
     rings: Rings,
     rules: Rules,
     signal_all: bool,
@@ -200,7 +203,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 Some(user) => Rings::user(device, &setup, user)?,
                 None => Rings::kernel(device, &setup, &id)?,
             };
-            let number = id.name;
+            let (number, process) = (id.name, context::process(&user));
             let command = CreateQp {
                 send_ring: rings.sends.ring,
                 receive_ring: rings.receives.ring,
@@ -214,10 +217,15 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 flags: QpFlags::PRIVILEGED.when(user.is_none()),
                 ..Default::default()
             };
-            let entry = id.create(Table::Qp, command, Some(Listener::Qp(number, setup.handle)))?;
+            let entry = id.create(
+                Table::Qp,
+                command,
+                Some(Listener::Qp(number, process, setup.handle)),
+            )?;
             Ok(try_pin_init!(Self {
                 groups <- new_mutex!(KVec::new()),
                 entry,
+                flow: Tenancy { nic: nic.clone(), owner: Owner::Connection(number), process },
                 rings,
                 rules: Rules { qp_type, number, max_reads: nic.sizes.max_reads },
                 signal_all,
@@ -244,6 +252,14 @@ impl rdma::qp::Qp<Riptide> for Qp {
         let (new, command) = qp_state::plan(&self.rules, &attributes, from, change)?;
         self.entry.nic.run(command)?;
         *attributes = new;
+        match (change.state, self.rules.qp_type) {
+            (Some(QpState::ReadyToReceive), QpType::Rc | QpType::Uc) => self
+                .entry
+                .nic
+                .offer_flow(Claim::connection(self.entry.name, self.flow.process)),
+            (Some(QpState::Reset | QpState::Error), _) => self.flow.end(),
+            _ => {}
+        }
         if let Some(poster) = &self.rings.poster {
             poster.enter(change.state.unwrap_or(from));
         }

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Who has which flow slot and TID entries, and who waits.
+//!
+//! Claims are served in the order of their coming. One that its process's quota holds back keeps
+//! its place, and lets others by. A window keeps its slot until it is released. A QP keeps its own
+//! for a term, and after that only until someone waits; for a window it gives way at once.
+
+use kernel::prelude::*;
+use kernel::task::Pid;
+use riptide_abi::command::WriteFlow;
+use riptide_abi::flow::{FlowKind, CONNECTION_ENTRIES};
+
+/// A QP's term, in milliseconds.
+pub(super) const TERM: i64 = 100;
+
+/// The share of the slots, and of the TID entries, that one process may have at first.
+const QUOTA_PERCENT: u32 = 25;
+
+/// The most claims that wait, in all and of one process.
+const MAX_WAITERS: usize = 1024;
+pub(super) const MAX_WAITERS_EACH: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    /// With the QP's number.
+    Connection(u32),
+    /// With a number that no other window has.
+    Window(u64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Claim {
+    pub(crate) owner: Owner,
+    pub(crate) process: Pid,
+    /// Without the slot, its first TID entry and its generation.
+    pub(crate) command: WriteFlow,
+}
+
+impl Claim {
+    pub(crate) fn connection(qp: u32, process: Pid) -> Self {
+        let command = WriteFlow {
+            owner: qp,
+            entries: CONNECTION_ENTRIES,
+            kind: FlowKind::Connection as u8,
+            ..Default::default()
+        };
+        Self {
+            owner: Owner::Connection(qp),
+            process,
+            command,
+        }
+    }
+
+    pub(super) fn is_connection(&self) -> bool {
+        matches!(self.owner, Owner::Connection(_))
+    }
+
+    pub(crate) fn is_window_of(&self, key: u32) -> bool {
+        !self.is_connection() && self.command.owner == key
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Lease {
+    pub(super) claim: Claim,
+    pub(super) first_entry: u32,
+    pub(super) since: i64,
+}
+
+impl Lease {
+    fn end_entry(&self) -> u32 {
+        self.first_entry.saturating_add(self.claim.command.entries)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Slot {
+    pub(super) generation: u16,
+    pub(super) lease: Option<Lease>,
+}
+
+impl Slot {
+    fn grant(&mut self, index: u32, lease: Lease) -> Action {
+        (self.generation, self.lease) = (self.generation.wrapping_add(1), Some(lease));
+        Action::Grant(WriteFlow {
+            index,
+            first_entry: lease.first_entry,
+            generation: self.generation,
+            ..lease.claim.command
+        })
+    }
+}
+
+/// What the ledger has just entered, and the NIC must be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    Grant(WriteFlow),
+    Revoke(u32),
+}
+
+pub(crate) struct Ledger {
+    pub(super) slots: KVVec<Slot>,
+    pub(super) entries: u32,
+    pub(super) waiters: KVVec<Claim>,
+    /// In percent.
+    pub(super) quota: u32,
+}
+
+impl Ledger {
+    pub(super) fn new(slots: u32, entries: u32) -> Result<Self> {
+        Ok(Self {
+            slots: KVVec::from_elem(Slot::default(), slots as usize, GFP_KERNEL)?,
+            entries,
+            waiters: KVVec::new(),
+            quota: QUOTA_PERCENT,
+        })
+    }
+
+    pub(super) fn leases(&self) -> impl Iterator<Item = (u32, &Lease)> {
+        (0..)
+            .zip(self.slots.iter())
+            .filter_map(|(index, slot)| Some((index, slot.lease.as_ref()?)))
+    }
+
+    /// Whether the quota has room for `claim` beside those of its process's leases that count.
+    fn fits_quota(&self, claim: &Claim, counts: impl Fn(&Claim) -> bool) -> bool {
+        let held = self
+            .leases()
+            .map(|(_, lease)| &lease.claim)
+            .filter(|other| other.process == claim.process && counts(other));
+        let (slots, entries) = held.fold(
+            (1, u64::from(claim.command.entries)),
+            |(slots, entries), claim| (slots + 1, entries + u64::from(claim.command.entries)),
+        );
+        let share = |all: u64| (all * u64::from(self.quota)).div_ceil(100);
+        slots <= share(self.slots.len() as u64) && entries <= share(self.entries.into())
+    }
+
+    /// Whether `claim` could ever be served.
+    pub(super) fn is_within_quota(&self, claim: &Claim) -> bool {
+        self.fits_quota(claim, |_| false)
+    }
+
+    /// A free slot, and the first of enough free entries in a row.
+    fn find_room(&self, claim: &Claim) -> Option<(u32, u32)> {
+        let index = self.slots.iter().position(|slot| slot.lease.is_none())?;
+        let is_free = |&start: &u32| {
+            let end = start.saturating_add(claim.command.entries);
+            end <= self.entries
+                && self
+                    .leases()
+                    .all(|(_, lease)| lease.end_entry() <= start || end <= lease.first_entry)
+        };
+        let after_leases = self.leases().map(|(_, lease)| lease.end_entry());
+        let start = Some(0)
+            .filter(is_free)
+            .or_else(|| after_leases.filter(is_free).min())?;
+        Some((index as u32, start))
+    }
+
+    /// Whether `claim` could be served now, with nobody passed over or turned out.
+    pub(super) fn has_spare(&self, claim: &Claim) -> bool {
+        self.waiters.is_empty()
+            && self.fits_quota(claim, |_| true)
+            && self.find_room(claim).is_some()
+    }
+
+    /// Puts a claim at the end of the queue, unless its owner has one already.
+    pub(super) fn enqueue(&mut self, claim: Claim) -> Result {
+        let is_twin = |other: &Claim| other.owner == claim.owner;
+        if self.leases().any(|(_, lease)| is_twin(&lease.claim)) || self.waiters.iter().any(is_twin)
+        {
+            return Ok(());
+        }
+        if !self.is_within_quota(&claim) {
+            return Err(E2BIG);
+        }
+        if self.waiters.len() >= MAX_WAITERS
+            || self
+                .waiters
+                .iter()
+                .filter(|other| other.process == claim.process)
+                .count()
+                >= MAX_WAITERS_EACH
+        {
+            return Err(ENOMEM);
+        }
+        Ok(self.waiters.push(claim, GFP_KERNEL)?)
+    }
+
+    /// Changes the terms of a lease, if its owner has one with entries enough.
+    pub(super) fn renew(&mut self, claim: Claim) -> Option<Action> {
+        let (index, &lease) = self.leases().find(|(_, lease)| {
+            lease.claim.owner == claim.owner && lease.claim.command.entries >= claim.command.entries
+        })?;
+        Some(
+            self.slots
+                .get_mut(index as usize)?
+                .grant(index, Lease { claim, ..lease }),
+        )
+    }
+
+    pub(super) fn revoke(&mut self, index: u32) -> Option<Action> {
+        let slot = self.slots.get_mut(index as usize)?;
+        *slot = Slot {
+            generation: slot.generation.wrapping_add(1),
+            lease: None,
+        };
+        Some(Action::Revoke(index))
+    }
+
+    /// Drops the waiting claims that are over, and ends one such lease. Call it until it gives nothing.
+    pub(super) fn release(&mut self, is_over: impl Fn(&Claim) -> bool) -> Option<Action> {
+        self.waiters.retain(|claim| !is_over(claim));
+        let (index, _) = self.leases().find(|(_, lease)| is_over(&lease.claim))?;
+        self.revoke(index)
+    }
+
+    /// The oldest of the QPs' leases that may be ended.
+    fn oldest(&self, may_end: impl Fn(&Lease) -> bool) -> Option<u32> {
+        let leases = self
+            .leases()
+            .filter(|(_, lease)| lease.claim.is_connection() && may_end(lease));
+        leases
+            .min_by_key(|(_, lease)| lease.since)
+            .map(|(index, _)| index)
+    }
+
+    /// Takes a step toward serving the queue. Call it until it gives nothing.
+    pub(super) fn next_action(&mut self, now: i64) -> Option<Action> {
+        let is_expired = |lease: &Lease| now - lease.since >= TERM;
+        // Its process's windows leave room for it, whatever that process's QPs have.
+        let is_eligible = |claim: &Claim| self.fits_quota(claim, |other| !other.is_connection());
+        for (position, &claim) in self
+            .waiters
+            .iter()
+            .enumerate()
+            .filter(|(_, claim)| is_eligible(claim))
+        {
+            if !self.fits_quota(&claim, |_| true) {
+                match self.oldest(|lease| {
+                    lease.claim.process == claim.process
+                        && (is_expired(lease) || !claim.is_connection())
+                }) {
+                    Some(index) => return self.revoke(index),
+                    None => continue,
+                }
+            }
+            let Some((index, first_entry)) = self.find_room(&claim) else {
+                // Nothing would come to serve a window later, as a QP's next miss does.
+                let has_window = self
+                    .waiters
+                    .iter()
+                    .any(|claim| !claim.is_connection() && is_eligible(claim));
+                return self.revoke(self.oldest(|lease| has_window || is_expired(lease))?);
+            };
+            self.waiters.remove(position).ok()?;
+            return Some(self.slots.get_mut(index as usize)?.grant(
+                index,
+                Lease {
+                    claim,
+                    first_entry,
+                    since: now,
+                },
+            ));
+        }
+        None
+    }
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Receive windows, the objects behind `riptidedv_arm_window`.
+
+use kernel::prelude::*;
+use kernel::sync::atomic::{Atomic, Relaxed};
+use rdma::attachment::{id, Attachment};
+use riptide_abi::command::WriteFlow;
+use riptide_abi::flow::WindowRecord;
+use riptide_abi::register::Capabilities;
+use riptide_abi::uapi::{AttributeId, MethodId, ObjectId, UserRing, WindowRequest};
+
+use super::mr::Mr;
+use super::{context, Device, Riptide, User};
+use crate::flow::{Claim, Owner, Tenancy};
+use crate::memory::Backing;
+
+static_assert!(
+    id::OBJECT == ObjectId::Window as u32
+        && id::CREATE == MethodId::Create as u32
+        && id::MODIFY == MethodId::Modify as u32
+        && id::DESTROY == MethodId::Destroy as u32
+        && id::HANDLE == AttributeId::Handle as u32
+        && id::REGION == AttributeId::Region as u32
+);
+
+static NEXT_SERIAL: Atomic<u64> = Atomic::new(0);
+
+pub(crate) struct Window {
+    tenancy: Tenancy,
+    record: Backing,
+}
+
+impl Window {
+    fn arm(&self, region: &Mr, request: WindowRequest) -> Result {
+        let command = WriteFlow {
+            record: self.record.ring.pages,
+            ..region.window(request.address, request.length)?
+        };
+        let Tenancy {
+            ref nic,
+            owner,
+            process,
+        } = self.tenancy;
+        nic.arm_window(Claim {
+            owner,
+            process,
+            command,
+        })
+    }
+}
+
+impl Attachment<Riptide> for Window {
+    fn create(device: &Device, region: &Mr, user: User<'_>) -> Result<Self> {
+        device.nic.require(Capabilities::FLOWS)?;
+        let request: WindowRequest = user.udata.request()?;
+        let record = Backing::user(
+            device,
+            UserRing {
+                address: request.record,
+                entries: 1,
+                slot_size: size_of::<WindowRecord>() as u32,
+            },
+            0,
+        )?;
+        let owner = Owner::Window(NEXT_SERIAL.fetch_add(1, Relaxed));
+        let window = Self {
+            tenancy: Tenancy {
+                nic: device.nic.clone(),
+                owner,
+                process: context::process(&Some(user)),
+            },
+            record,
+        };
+        window.arm(region, request).map(|()| window)
+    }
+
+    fn modify(&self, region: &Mr, user: User<'_>) -> Result {
+        let request: WindowRequest = user.udata.request()?;
+        if request.record != 0 {
+            return Err(EINVAL);
+        }
+        self.arm(region, request)
+    }
+}

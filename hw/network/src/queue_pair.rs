@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! A machine's QPs, each with a CQ of its own.
+
+use std::cell::Cell;
+
+use riptide_abi::command::{CreateCq, CreateQp, ModifyQp, QpAttributes, QpFlags, QpState, NO_SRQ};
+use riptide_abi::completion::{self, Completion};
+use riptide_abi::doorbell::Doorbell;
+use riptide_abi::memory::{Access, Ring};
+use riptide_abi::queue::{
+    CompletionQueue, Extension, Ledger, Limits, ReceiveQueue, SendQueue, Words,
+};
+use riptide_abi::work::{SendHeader, Service, Sge};
+
+use crate::{path_to, Machine, Memory, Network, CONTEXT, DOMAIN};
+
+/// How to make both ends of a connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Connection {
+    /// Its service.
+    pub service: Service,
+    /// Whether it is the kernel's.
+    pub privileged: bool,
+    /// The log2 of its path MTU.
+    pub mtu_shift: u8,
+    /// Its first PSN.
+    pub psn: u32,
+    /// How many READs may be outstanding.
+    pub reads: u8,
+    /// Its ACK time-out code.
+    pub timeout: u8,
+    /// Its traffic class.
+    pub traffic_class: u8,
+    /// The slots of its rings.
+    pub depth: u32,
+}
+
+impl Default for Connection {
+    fn default() -> Self {
+        Self {
+            service: Service::Rc,
+            privileged: false,
+            mtu_shift: 10,
+            psn: 0xff_fffe,
+            reads: 16,
+            timeout: 8,
+            traffic_class: 0,
+            depth: 64,
+        }
+    }
+}
+
+struct Ids(Vec<Cell<u64>>);
+
+impl Words for Ids {
+    fn load(&self, index: usize) -> u64 {
+        self.0[index].get()
+    }
+
+    fn store(&self, index: usize, value: u64) {
+        self.0[index].set(value);
+    }
+}
+
+/// A QP on which every request is signalled.
+pub struct QueuePair {
+    /// Its number.
+    pub number: u32,
+    /// Its send ring's slots.
+    pub slots: Memory,
+    sends: SendQueue<Memory>,
+    receives: ReceiveQueue<Memory>,
+    completions: CompletionQueue<Memory>,
+    ledgers: [Ledger<Ids>; 2],
+}
+
+impl Machine {
+    fn create_qp(&mut self, connection: Connection) -> usize {
+        let (depth, index) = (connection.depth, self.qps.len() as u32 + 2);
+        let limits = Limits {
+            work_entries: depth,
+            completion_entries: 2 * depth,
+            sges: self.nic.config().max_sges,
+        };
+        let send_shape = limits
+            .send_ring(Service::Rc, false, depth, limits.sges, 0)
+            .unwrap();
+        let receive_shape = limits.receive_ring(depth, limits.sges).unwrap();
+        let ring = |entries: u32, slot_size: u32| {
+            let (memory, pages) =
+                self.allocate((entries * slot_size) as usize + completion::RECORD_SIZE);
+            (
+                memory,
+                Ring {
+                    pages,
+                    entries,
+                    slot_size,
+                },
+            )
+        };
+        let (slots, send_ring) = ring(depth, send_shape.slot_size);
+        let (receives, receive_ring) = ring(depth, receive_shape.slot_size);
+        let (completions, ring) = ring(2 * depth, completion::SLOT_SIZE);
+        let number = 0x12_3400 | index;
+        self.expect_done(CreateCq {
+            ring,
+            index,
+            context: CONTEXT,
+            ..Default::default()
+        });
+        self.expect_done(CreateQp {
+            send_ring,
+            receive_ring,
+            number,
+            context: CONTEXT,
+            domain: DOMAIN,
+            send_cq: index,
+            receive_cq: index,
+            srq: NO_SRQ,
+            service: connection.service as u8,
+            flags: QpFlags::PRIVILEGED.when(connection.privileged),
+            ..Default::default()
+        });
+        self.qps.push(QueuePair {
+            number,
+            sends: SendQueue::new(slots.clone(), send_shape, connection.service, index, true),
+            receives: ReceiveQueue::new(receives, receive_shape, index),
+            completions: CompletionQueue::new(completions, 2 * depth, index),
+            ledgers: [(); 2]
+                .map(|()| Ledger::new(Ids(vec![Cell::new(0); Ledger::words(depth)]), depth)),
+            slots,
+        });
+        self.qps.len() - 1
+    }
+
+    /// Writes a request into a QP's ring, and gives the doorbell that would post it.
+    pub fn prepare(
+        &mut self,
+        qp: usize,
+        id: u64,
+        header: SendHeader,
+        extension: Extension,
+        sges: &[Sge],
+    ) -> Doorbell {
+        let QueuePair {
+            sends,
+            ledgers: [ledger, _],
+            ..
+        } = &mut self.qps[qp];
+        let mut draft = sends.open(ledger, id, header, &extension).unwrap();
+        sges.iter()
+            .for_each(|&sge| sends.add_sge(&mut draft, sge).unwrap());
+        sends.close(draft);
+        sends.publish(ledger).unwrap()
+    }
+
+    /// Posts a send request.
+    pub fn post(
+        &mut self,
+        qp: usize,
+        id: u64,
+        header: SendHeader,
+        extension: Extension,
+        sges: &[Sge],
+    ) {
+        let doorbell = self.prepare(qp, id, header, extension, sges);
+        self.ring_as(CONTEXT, doorbell);
+    }
+
+    /// Posts a receive.
+    pub fn post_receive(&mut self, qp: usize, id: u64, sges: &[Sge]) {
+        let QueuePair {
+            receives,
+            ledgers: [_, ledger],
+            ..
+        } = &mut self.qps[qp];
+        receives.post(ledger, id, sges.iter().copied()).unwrap();
+        let doorbell = receives.publish(ledger).unwrap();
+        self.ring_as(CONTEXT, doorbell);
+    }
+
+    /// A QP's completions so far, with their requests' ids.
+    pub fn poll(&mut self, qp: usize) -> Vec<(u64, Completion)> {
+        let QueuePair {
+            completions,
+            ledgers,
+            ..
+        } = &mut self.qps[qp];
+        let retire = |entry: Completion| {
+            (
+                ledgers[usize::from(entry.is_receive())]
+                    .retire(entry.index)
+                    .unwrap(),
+                entry,
+            )
+        };
+        std::iter::from_fn(|| completions.pop())
+            .map(retire)
+            .collect()
+    }
+}
+
+impl Network {
+    /// Makes a QP on each of two machines, and connects them. Gives their places in `qps`.
+    pub fn connect(&mut self, ends: [usize; 2], connection: Connection) -> [usize; 2] {
+        let qps = ends.map(|end| self.machines[end].create_qp(connection));
+        let numbers = [0, 1].map(|side| self.machines[ends[side]].qps[qps[side]].number);
+        for side in 0..2 {
+            let attributes = QpAttributes {
+                path: riptide_abi::work::Path {
+                    traffic_class: connection.traffic_class,
+                    ..path_to(ends[1 - side] as u8)
+                },
+                remote_qp: numbers[1 - side],
+                send_psn: connection.psn,
+                receive_psn: connection.psn,
+                access: Access::ALL,
+                mtu_shift: connection.mtu_shift,
+                timeout: connection.timeout,
+                retries: 7,
+                rnr_retries: 7,
+                rnr_timer: 5,
+                requester_reads: connection.reads,
+                responder_reads: connection.reads,
+                ..Default::default()
+            };
+            let to = QpState::ReadyToSend as u8;
+            self.machines[ends[side]].expect_done(ModifyQp {
+                attributes,
+                number: numbers[side],
+                to,
+                ..Default::default()
+            });
+        }
+        qps
+    }
+}

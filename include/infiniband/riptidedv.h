@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Riptide's direct verbs. Link with -lriptide, and see riptidedv(7). */
+#ifndef RIPTIDEDV_H
+#define RIPTIDEDV_H
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+bool riptidedv_is_supported(struct ibv_device *device);
+
+struct riptidedv_window;
+
+struct riptidedv_window_attr {
+	/* Must be zero. Its bits will say which later fields are there. */
+	uint64_t comp_mask;
+	struct ibv_mr *mr;
+	/* The first byte, as a peer addresses it. */
+	uint64_t addr;
+	uint64_t length;
+};
+
+struct riptidedv_window_state {
+	/* How many bytes from the start WRITEs have filled, without a gap. */
+	uint64_t progress;
+	/* That of the window's flow slot. */
+	uint32_t generation;
+	/* 0 while the window waits for a slot, and once its region has gone. */
+	uint32_t armed;
+};
+
+struct riptidedv_window *riptidedv_arm_window(struct ibv_context *context,
+					      const struct riptidedv_window_attr *attr);
+int riptidedv_rearm_window(struct riptidedv_window *window,
+			   const struct riptidedv_window_attr *attr);
+int riptidedv_query_window(struct riptidedv_window *window, struct riptidedv_window_state *state,
+			   size_t size);
+int riptidedv_release_window(struct riptidedv_window *window);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

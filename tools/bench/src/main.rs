@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! `make bench`: tables of figures, in which a row that has a target ends in `met` or `missed`.
+
+#![forbid(unsafe_code)]
+
+mod flows;
+mod plot;
+mod table;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Benchmark {
+    /// Flow tables, selective repeat and congestion control, on the model in virtual time.
+    Flows,
+}
+
+/// Runs benchmarks, and prints their figures as Markdown.
+#[derive(Parser)]
+#[command(name = "make bench B=")]
+struct Options {
+    /// The folder for plots.
+    #[arg(long, value_name = "FOLDER")]
+    plots: PathBuf,
+    /// Without one, all.
+    benchmarks: Vec<Benchmark>,
+}
+
+fn main() -> Result<()> {
+    let Options { plots, benchmarks } = Options::parse();
+    std::fs::create_dir_all(&plots).with_context(|| format!("cannot make {}", plots.display()))?;
+    let benchmarks = if benchmarks.is_empty() {
+        Benchmark::value_variants()
+    } else {
+        &benchmarks
+    };
+    benchmarks.iter().try_for_each(|benchmark| match benchmark {
+        Benchmark::Flows => flows::run(&plots),
+    })
+}
