@@ -112,7 +112,7 @@ both_ways() {
 	local name=$1 bytes=$2
 	shift 2
 	check "$name" carries "$bytes" pair near "$@"
-	[[ $RIPTIDE_PEER == riptide ]] || check "$name, from the peer" carries "$bytes" pair far "$@"
+	[[ -n $RIPTIDE_ALIKE ]] || check "$name, from the peer" carries "$bytes" pair far "$@"
 }
 
 # same_both_ways BYTES COMMAND...

@@ -143,8 +143,8 @@ static bool run(struct test *test, bool reversed)
 
 int main(int argc, char **argv)
 {
-	const char *peer = getenv("RIPTIDE_PEER");
-	bool is_symmetric = peer && !strcmp(peer, "riptide"), passed = true;
+	const char *alike = getenv("RIPTIDE_ALIKE");
+	bool is_symmetric = alike && *alike, passed = true;
 	int first = 1;
 
 	setvbuf(stdout, NULL, _IOLBF, 0);

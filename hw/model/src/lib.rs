@@ -17,6 +17,7 @@ mod command;
 mod config;
 mod congestion;
 mod cq;
+mod device;
 mod doorbell;
 mod egress;
 mod engine;
@@ -41,7 +42,8 @@ mod table;
 
 pub use config::Config;
 pub use host::{DmaError, Host};
-pub use nic::{Nic, Step};
+pub use device::{Device, Step};
+pub use nic::Nic;
 
 /// A moment, in nanoseconds from any fixed start.
 pub type Time = u64;

@@ -10,18 +10,7 @@ use crate::command::CommandRing;
 use crate::egress::Outgoing;
 use crate::engine::{Engine, Shared};
 use crate::schedule::Qps;
-use crate::{doorbell, ingress, packet, registers, Config, Frame, Host, Time};
-
-/// What came of one [`Nic::step`].
-#[derive(Debug, PartialEq, Eq)]
-pub enum Step {
-    /// There is nothing to do until an input, or [`Nic::next_alarm`].
-    Idle,
-    /// Something was done, and there may be more.
-    Worked,
-    /// This frame goes on the wire, and there may be more.
-    Transmit(Frame),
-}
+use crate::{doorbell, ingress, packet, registers, Config, Device, Host, Step, Time};
 
 /// One NIC, with its link down.
 pub struct Nic {
@@ -39,21 +28,20 @@ impl Nic {
             shared: Shared::new(config),
         }
     }
+}
 
-    /// What it was made with.
-    pub fn config(&self) -> &Config {
+impl Device for Nic {
+    fn config(&self) -> &Config {
         &self.shared.config
     }
 
-    /// Forgets everything but the state of the link.
-    pub fn reset(&mut self) {
+    fn reset(&mut self) {
         let link_up = self.shared.port.link_up;
         *self = Self::new(self.shared.config.clone());
         self.shared.port.link_up = link_up;
     }
 
-    /// Reads 32 bits at `offset` of the BAR.
-    pub fn read(&self, offset: usize) -> u32 {
+    fn read(&self, offset: usize) -> u32 {
         if offset % 4 == 0 {
             registers::read(&self.shared, offset)
         } else {
@@ -61,8 +49,7 @@ impl Nic {
         }
     }
 
-    /// Writes 32 bits at `offset` of the BAR.
-    pub fn write(&mut self, host: &mut dyn Host, now: Time, offset: usize, value: u32) {
+    fn write(&mut self, host: &mut dyn Host, now: Time, offset: usize, value: u32) {
         if offset == Register::Reset.offset() && value & 1 != 0 {
             return self.reset();
         }
@@ -80,8 +67,7 @@ impl Nic {
         }
     }
 
-    /// Plugs the cable in or pulls it.
-    pub fn set_link(&mut self, host: &mut dyn Host, now: Time, up: bool) {
+    fn set_link(&mut self, host: &mut dyn Host, now: Time, up: bool) {
         if std::mem::replace(&mut self.shared.port.link_up, up) != up && !self.shared.fatal {
             Engine {
                 shared: &mut self.shared,
@@ -92,8 +78,7 @@ impl Nic {
         }
     }
 
-    /// Takes a frame from the wire.
-    pub fn receive(&mut self, host: &mut dyn Host, now: Time, frame: &[u8]) {
+    fn receive(&mut self, host: &mut dyn Host, now: Time, frame: &[u8]) {
         if self.shared.port.is_open() && !self.shared.fatal {
             let engine = &mut Engine {
                 shared: &mut self.shared,
@@ -114,8 +99,7 @@ impl Nic {
         }
     }
 
-    /// Does about one packet's worth of work. Call it only while the wire has room for a frame.
-    pub fn step(&mut self, host: &mut dyn Host, now: Time) -> Step {
+    fn step(&mut self, host: &mut dyn Host, now: Time) -> Step {
         if self.shared.fatal {
             return Step::Idle;
         }
@@ -154,8 +138,7 @@ impl Nic {
         Step::Worked
     }
 
-    /// When an idle NIC next needs a [`step`](Self::step), if ever.
-    pub fn next_alarm(&self) -> Option<Time> {
+    fn next_alarm(&self) -> Option<Time> {
         self.qps
             .next_alarm()
             .into_iter()

@@ -19,7 +19,7 @@ use riptide_abi::queue::RingMemory;
 use riptide_abi::register::{split_mac, PortControl, Register};
 use riptide_abi::tunable::Tunable;
 use riptide_abi::work::{Path, Sge};
-use riptide_model::{Config, Nic, Time};
+use riptide_model::{Config, Device, Nic, Time};
 
 use crate::{Bus, Memory, QueuePair};
 
@@ -121,7 +121,7 @@ impl Region {
 /// A host and its NIC.
 pub struct Machine {
     /// The NIC.
-    pub nic: Nic,
+    pub nic: Box<dyn Device>,
     /// The host.
     pub bus: Bus,
     /// Its QPs, in the order of their making.
@@ -149,14 +149,18 @@ impl Machine {
         }
     }
 
-    /// A machine whose port is up. `config` comes from [`Self::config`].
+    /// A machine with the model. `config` comes from [`Self::config`].
     pub fn new(config: Config) -> Self {
-        let (own, bus) = (path_to(config.permanent_mac[5]), Bus::default());
+        Self::with(Box::new(Nic::new(config)))
+    }
+
+    /// A machine whose port is up. Its NIC has a MAC address from [`path_to`].
+    pub fn with(nic: Box<dyn Device>) -> Self { let (own, bus) = (path_to(nic.config().permanent_mac[5]), Bus::default());
         let [_, command_ring, event_ring] =
             [(); 3].map(|()| bus.memory.allocate(NODE_SIZE, NODE_SIZE));
         let (commands, events) = (command_ring.address(), event_ring.address());
         let mut machine = Self {
-            nic: Nic::new(config),
+            nic,
             bus,
             qps: Vec::new(),
             now: 0,
@@ -230,9 +234,14 @@ impl Machine {
             .write_bytes(slot + command::BODY_OFFSET, body);
         self.commands += 1;
         self.write(Register::CommandDoorbell.offset(), self.commands);
-        let reply: Reply = self.command_ring.read(slot + command::REPLY_OFFSET);
-        assert_eq!(reply.phase, phase);
-        Outcome::from_raw(reply.outcome).unwrap()
+        for _ in 0..100_000 {
+            let reply: Reply = self.command_ring.read(slot + command::REPLY_OFFSET);
+            if reply.phase == phase {
+                return Outcome::from_raw(reply.outcome).unwrap();
+            }
+            self.nic.work(self.bus.at(self.now), self.now);
+        }
+        panic!("no reply to command {opcode}");
     }
 
     /// Runs a command that must work.

@@ -70,7 +70,11 @@ impl Network {
     fn transmit(&mut self, index: usize, pass: &mut impl FnMut(usize, &mut Frame) -> bool) {
         let (Machine { nic, bus, .. }, link, now) =
             (&mut self.machines[index], &mut self.links[index], self.now);
-        while link.busy_until(now).is_none() {
+        for steps in 0.. {
+            assert!(steps < 1_000_000, "machine {index} works on without end");
+            if link.busy_until(now).is_some() {
+                return;
+            }
             match nic.step(bus.at(now), now) {
                 Step::Idle => return,
                 Step::Worked => {}

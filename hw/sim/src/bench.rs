@@ -212,8 +212,9 @@ impl Bench {
         }
     }
 
-    /// Completes the capture.
+    /// Completes the capture, and a core's waveform.
     pub fn finish(&self) -> Result<()> {
+        self.state.lock().ends = [(); 2].map(|()| End::Stream(Outbox::default()));
         let pcap = std::mem::replace(&mut self.state.lock().pcap, Ok(None));
         pcap.and_then(|pcap| {
             pcap.map_or(Ok(()), |pcap| {

@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use riptide_model::{Config, DmaError, Host, Nic};
+use riptide_model::{Device, DmaError, Host};
 
 use crate::memory::GuestMemory;
 
@@ -19,16 +19,15 @@ pub struct Slot {
 }
 
 pub struct Card {
-    pub nic: Nic,
+    pub nic: Box<dyn Device>,
     pub host: Slot,
 }
 
 impl Card {
-    pub fn new(config: Config) -> Self {
+    pub fn new(mut nic: Box<dyn Device>) -> Self {
         let mut host = Slot::default();
         host.vectors
-            .resize_with(config.event_rings as usize, || None);
-        let mut nic = Nic::new(config);
+            .resize_with(nic.config().event_rings as usize, || None);
         nic.set_link(&mut host, 0, true);
         Self { nic, host }
     }

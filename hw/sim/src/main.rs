@@ -19,7 +19,8 @@ use std::thread;
 use anyhow::{ensure, Context, Result};
 use clap::Parser;
 use riptide_cable::Faults;
-use riptide_model::Config;
+use riptide_model::{Config, Device, Nic};
+use riptide_tb::Rtl;
 
 use bench::{Bench, End};
 use card::Card;
@@ -31,6 +32,14 @@ struct Options {
     /// Listen here for QEMU's `vfio-user-pci`. Give it twice for a NIC at each end.
     #[arg(long, value_name = "SOCKET", required = true)]
     nic: Vec<PathBuf>,
+
+    /// Make the next NIC the RTL, from a library that `tools/verilate` has built.
+    #[arg(long, value_name = "LIBRARY")]
+    rtl: Vec<PathBuf>,
+
+    /// Write the first NIC's waveform, in FST. Its library must be a traced one.
+    #[arg(long, value_name = "FILE", requires = "rtl")]
+    waveform: Option<PathBuf>,
 
     /// Listen here for QEMU's `-netdev stream`, as the other end.
     #[arg(long, value_name = "SOCKET")]
@@ -58,18 +67,28 @@ fn listen(path: &Path) -> Result<UnixListener> {
     UnixListener::bind(path).with_context(|| format!("cannot listen at {}", path.display()))
 }
 
+fn make_nic(options: &Options, side: usize) -> Result<Box<dyn Device>> {
+    // A locally administered address, then "RIPT" and the end's number.
+    let mac = [0x02, b'R', b'I', b'P', b'T', side as u8 + 1];
+    let Some(library) = options.rtl.get(side) else { return Ok(Box::new(Nic::new(Config::new(mac)))) };
+    let waveform = options.waveform.as_deref().filter(|_| side == 0);
+    if let Some(path) = waveform {
+        std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(Box::new(Rtl::new(library, mac, riptide_tb::Options { waveform, ..Default::default() })?))
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
     ensure!(
         options.nic.len() + usize::from(options.netdev.is_some()) == 2,
         "a cable has two ends: give --nic twice, or --nic and --netdev"
     );
-    // A locally administered address, then "RIPT" and the end's number.
-    let config = |side: usize| Config::new([0x02, b'R', b'I', b'P', b'T', side as u8 + 1]);
-    let ends = [0, 1].map(|side| match options.nic.get(side) {
-        Some(_) => End::Card(Box::new(Card::new(config(side)))),
-        None => End::Stream(Default::default()),
-    });
+    ensure!(options.rtl.len() <= options.nic.len(), "--rtl is given more often than --nic");
+    let nics = (0..options.nic.len()).map(|side| make_nic(&options, side)).collect::<Result<Vec<_>>>()?;
+    let configs: Vec<_> = nics.iter().map(|nic| nic.config().clone()).collect();
+    let mut cards = nics.into_iter().map(|nic| End::Card(Box::new(Card::new(nic))));
+    let ends = [(); 2].map(|()| cards.next().unwrap_or(End::Stream(Default::default())));
     let bench = Arc::new(Bench::new(
         ends,
         options.wire,
@@ -82,10 +101,10 @@ fn main() -> Result<()> {
         thread::spawn(move || stream::serve(&bench, 1, &listener));
     }
     let mut servers = Vec::new();
-    for (side, path) in options.nic.iter().enumerate() {
+    for (side, (path, config)) in options.nic.iter().zip(configs).enumerate() {
         let (bench, listener) = (bench.clone(), listen(path)?);
         servers.push(thread::spawn(move || {
-            vfio::serve(&bench, side, listener, &config(side))
+            vfio::serve(&bench, side, listener, &config)
         }));
     }
     let worker = bench.clone();

@@ -22,7 +22,7 @@ use anyhow::{ensure, Context, Result};
 use clap::Parser;
 
 use guest::{Guest, Role};
-use options::{Options, Peer};
+use options::{Nic, Options, Peer};
 use service::Service;
 
 /// The status when the guest itself went wrong, as with `timeout` and `env`.
@@ -36,14 +36,30 @@ pub struct Run {
     top: PathBuf,
     /// The kernel's folder in the cache.
     kernel: PathBuf,
+    /// The libraries of those NICs that are the RTL, the near one first.
+    cores: Vec<PathBuf>,
     /// For sockets and logs.
     scratch: tempfile::TempDir,
+}
+
+/// Builds the RTL's library if it is stale, and gives its path.
+fn verilate(top: &Path, is_traced: bool) -> Result<PathBuf> {
+    let mut command = Command::new(top.join("tools/verilate"));
+    let output = command.arg("512").args(is_traced.then_some("traced")).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "the RTL did not build");
+    Ok(String::from_utf8(output.stdout)?.trim_end().into())
 }
 
 impl Run {
     /// Builds what is stale.
     fn prepare(options: Options) -> Result<Self> {
         let top = PathBuf::from(std::env::var_os("RIPTIDE_TOP").context("run this as tools/vm")?);
+        ensure!(options.nic == Nic::Rtl || options.waveform.is_none(), "--waveform needs --nic rtl");
+        let mut cores = Vec::new();
+        if options.nic == Nic::Rtl {
+            cores.push(verilate(&top, options.waveform.is_some())?);
+            cores.extend((options.peer == Peer::Riptide).then(|| verilate(&top, false)).transpose()?);
+        }
         let flavour = options.kernel.name();
         let make = Command::new("make")
             .args(["-s", "--no-print-directory", &format!("module-{flavour}")])
@@ -60,8 +76,7 @@ impl Run {
         Ok(Self {
             options,
             top,
-            kernel,
-            scratch: tempfile::Builder::new().prefix("vm-").tempdir()?,
+            kernel, cores, scratch: tempfile::Builder::new().prefix("vm-").tempdir()?,
         })
     }
 
@@ -92,6 +107,12 @@ impl Run {
         command.args(["--wire", &options.wire, "--seed", &options.seed.to_string()]);
         if let Some(pcap) = &options.pcap {
             command.arg("--pcap").arg(Path::new(".").join(pcap));
+        }
+        for core in &self.cores {
+            command.arg("--rtl").arg(core);
+        }
+        if let Some(waveform) = &options.waveform {
+            command.arg("--waveform").arg(Path::new(".").join(waveform));
         }
         let mut simulator = Service::start("the simulator", command.stdin(Stdio::null()))?;
         simulator.wait_for(&self.end_socket(false))?;

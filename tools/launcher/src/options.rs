@@ -46,6 +46,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub pcap: Option<PathBuf>,
 
+    /// With `--nic rtl`: write the waveform of `riptide0`, in FST.
+    #[arg(long, value_name = "FILE")]
+    pub waveform: Option<PathBuf>,
+
     /// With 2, `peer0` is in a guest of its own instead of a network namespace.
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
     pub guests: u8,
@@ -71,12 +75,16 @@ fn faults(text: &str) -> Result<String, String> {
 pub enum Nic {
     /// The fast model.
     Model,
+    /// The RTL, 512 bits wide, in Verilator.
+    Rtl,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Peer {
-    /// Another Riptide NIC.
+    /// Another NIC of the same kind.
     Riptide,
+    /// The model, whatever `--nic` says.
+    Model,
     /// Linux's Soft-RoCE, on a virtio NIC.
     Rxe,
 }

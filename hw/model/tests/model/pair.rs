@@ -7,7 +7,7 @@ use riptide_abi::queue::Extension;
 use riptide_abi::tunable::Tunable;
 use riptide_abi::work::{SendFlags, SendHeader, SendOpcode};
 use riptide_cable::Faults;
-use riptide_model::Config;
+
 use riptide_network::{Connection, Machine, Network, Region};
 
 pub const REGION: usize = 1 << 20;
@@ -84,10 +84,7 @@ pub fn header(opcode: SendOpcode, key: u32, address: u64) -> SendHeader {
 impl Pair {
     pub fn new(setup: Setup) -> Self {
         let mut machines = [0, 1].map(|number| {
-            Machine::new(Config {
-                hold_bytes: setup.hold_bytes,
-                ..Machine::config(number)
-            })
+            crate::machine(number, &setup)
         });
         let regions = machines
             .each_mut()

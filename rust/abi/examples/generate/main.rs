@@ -2,6 +2,8 @@
 
 //! Writes, with `--write`, or checks the copies of the interface that are in other languages.
 
+mod system_verilog;
+
 use std::fmt::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -76,7 +78,8 @@ fn table(page: &mut String, description: &Description) -> std::fmt::Result {
     Ok(())
 }
 
-fn layouts_page() -> Result<String, std::fmt::Error> {
+/// The hardware interface's declarations, under their titles.
+fn sections() -> Vec<(&'static str, Vec<Description>)> {
     let commands = all![
         command::CommandHeader,
         command::Reply,
@@ -89,7 +92,7 @@ fn layouts_page() -> Result<String, std::fmt::Error> {
         command::QpState,
         command::QpAttributes
     ];
-    let sections = [
+    vec![
         (
             "Registers",
             all![
@@ -141,13 +144,15 @@ fn layouts_page() -> Result<String, std::fmt::Error> {
         ),
         ("Flows", all![flow::FlowKind, flow::WindowRecord]),
         ("Events", all![event::Event, event::EventKind]),
-        ("Counters", all![counter::Counter]),
-    ];
+        ("Counters", all![counter::Counter]), ]
+}
+
+fn layouts_page() -> Result<String, std::fmt::Error> {
     let mut page = String::from(
         "# Hardware layouts\n\nEvery register and descriptor of the [hardware interface](hardware-interface.md).\n\
          `make generated` writes this page from `rust/abi`.\n",
     );
-    for (title, descriptions) in sections {
+    for (title, descriptions) in sections() {
         writeln!(page, "\n## {title}")?;
         descriptions
             .iter()
@@ -223,7 +228,8 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let writes = std::env::args().any(|argument| argument == "--write");
     let mut status = ExitCode::SUCCESS;
-    for (path, text) in [
+    let hardware: Vec<_> = sections().into_iter().flat_map(|(_, descriptions)| descriptions).collect();
+for (path, text) in [ ("hw/rtl/riptide_abi_pkg.sv", system_verilog::package(&hardware)?),
         ("Documentation/hardware-layouts.md", layouts_page()?),
         ("include/uapi/rdma/riptide-abi.h", c_header()?),
     ] {

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! A NIC's pins, whether it is this model or the RTL.
+
+use crate::{Config, Frame, Host, Time};
+
+/// What came of one [`Device::step`].
+#[derive(Debug, PartialEq, Eq)]
+pub enum Step {
+    /// There is nothing to do until an input, or [`Device::next_alarm`].
+    Idle,
+    /// Something was done, and there may be more.
+    Worked,
+    /// This frame goes on the wire, and there may be more.
+    Transmit(Frame),
+}
+
+/// A NIC. Its link starts down.
+pub trait Device: Send {
+    /// What it was made with.
+    fn config(&self) -> &Config;
+
+    /// Forgets everything but the state of the link.
+    fn reset(&mut self);
+
+    /// Reads 32 bits at `offset` of the BAR.
+    fn read(&self, offset: usize) -> u32;
+
+    /// Writes 32 bits at `offset` of the BAR.
+    fn write(&mut self, host: &mut dyn Host, now: Time, offset: usize, value: u32);
+
+    /// Plugs the cable in or pulls it.
+    fn set_link(&mut self, host: &mut dyn Host, now: Time, up: bool);
+
+    /// Takes a frame from the wire.
+    fn receive(&mut self, host: &mut dyn Host, now: Time, frame: &[u8]);
+
+    /// Does about one packet's worth of work. Call it only while the wire has room for a frame.
+    fn step(&mut self, host: &mut dyn Host, now: Time) -> Step;
+
+    /// Gets on with what needs no wire, such as a command. The model does those at once.
+    fn work(&mut self, _host: &mut dyn Host, _now: Time) {}
+
+    /// When an idle NIC next needs a [`step`](Self::step), if ever.
+    fn next_alarm(&self) -> Option<Time>;
+}

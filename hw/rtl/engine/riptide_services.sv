@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// What the units call on: the tables beside the QPs', and the ways to host memory. Only one turn
+// goes on at a time, so each service has one caller at a time.
+module riptide_services
+  import riptide_pkg::*;
+#(
+    parameter int Bytes = 64,
+    parameter int Cqs = 1024,
+    parameter int Srqs = 256,
+    parameter int Keys = 1024
+) (
+    input logic clk_i,
+    input logic rst_i,
+    input logic clear_i,
+    input logic [16:0] clear_index_i,
+    input logic [63:0] now_i,
+
+    input  logic        abort_i,
+    output logic        misses_o,
+    output logic        asks_o,
+    // A table has changed, or the turn has to wait for the host anyway.
+    output logic        commits_o,
+    output generation_t generation_o,
+    input  logic        takes_generation_i,
+
+    input  line_request_t line_i,
+    output line_result_t  line_o,
+    input  slot_request_t slot_i,
+    output slot_result_t  slot_o,
+    input  key_request_t  key_i,
+    output key_result_t   key_o,
+    input  walk_request_t walk_i,
+    output walk_result_t  walk_o,
+    input  cq_request_t   cq_i,
+    output result_t       cq_o,
+    input  srq_request_t  srq_i,
+    output srq_result_t   srq_o,
+
+    // The turn's accesses are at 0, and the cache's at 1.
+    output dma_t           [1:0] dma_o,
+    input  logic           [1:0] dma_ready_i,
+    output event_request_t       event_o,
+    input  logic                 event_ready_i,
+
+    input logic                    fills_i,
+    input position_t               fill_position_i,
+    input logic      [8*Bytes-1:0] fill_data_i,
+    input logic                    fill_last_i,
+    input logic                    fill_failed_i,
+
+    output counts_t counts_o,
+    output logic    busy_o
+);
+  line_request_t line, translate_line, slots_line, cqs_line;
+  translate_request_t slots_translate, walker_translate, cqs_translate;
+  translate_result_t translated;
+  slot_request_t walker_slot, srqs_slot;
+  key_request_t walker_key;
+  dma_t walker_dma, cqs_dma;
+  event_request_t cqs_event, srqs_event;
+  logic abort, keys_write, cqs_write, srqs_write;
+
+  assign abort = abort_i || rst_i;
+  assign line = line_i | translate_line | slots_line | cqs_line;
+  assign dma_o[0] = walker_dma | cqs_dma;
+  assign event_o = cqs_event | srqs_event;
+  assign commits_o = keys_write || cqs_write || srqs_write || line.fresh;
+
+  // Generation 0 is that of the cache's empty lines.
+  always_ff @(posedge clk_i) begin
+    if (takes_generation_i || keys_write || cqs_write && cq_i.operation == CqCreate
+        || srqs_write && srq_i.operation == SrqCreate || line.fresh && line_o.done) begin
+      generation_o <= generation_o == '1 ? 1 : generation_o + 1;
+    end
+    if (rst_i) generation_o <= 1;
+  end
+
+  riptide_cache #(
+      .Bytes(Bytes)
+  ) u_cache (
+      .request_i(line),
+      .result_o(line_o),
+      .generation_i(generation_o),
+      .dma_o(dma_o[1]),
+      .dma_ready_i(dma_ready_i[1]),
+      .*
+  );
+
+  riptide_translate u_translate (
+      .clk_i,
+      .abort_i(abort),
+      .request_i(slots_translate | walker_translate | cqs_translate),
+      .result_o(translated),
+      .line_o(translate_line),
+      .line_i(line_o)
+  );
+
+  riptide_slots u_slots (
+      .clk_i,
+      .abort_i(abort),
+      .request_i(slot_i | walker_slot | srqs_slot),
+      .result_o(slot_o),
+      .translate_o(slots_translate),
+      .translate_i(translated),
+      .line_o(slots_line),
+      .line_i(line_o)
+  );
+
+  riptide_keys #(
+      .Keys(Keys)
+  ) u_keys (
+      .request_i(key_i | walker_key),
+      .result_o(key_o),
+      .generation_i(generation_o),
+      .writes_o(keys_write),
+      .*
+  );
+
+  riptide_walker u_walker (
+      .clk_i,
+      .abort_i(abort),
+      .request_i(walk_i),
+      .result_o(walk_o),
+      .slot_o(walker_slot),
+      .slot_i(slot_o),
+      .key_o(walker_key),
+      .key_i(key_o),
+      .translate_o(walker_translate),
+      .translate_i(translated),
+      .dma_o(walker_dma),
+      .dma_ready_i(dma_ready_i[0])
+  );
+
+  riptide_cqs #(
+      .Cqs(Cqs)
+  ) u_cqs (
+      .abort_i(abort),
+      .request_i(cq_i),
+      .result_o(cq_o),
+      .generation_i(generation_o),
+      .writes_o(cqs_write),
+      .translate_o(cqs_translate),
+      .translate_i(translated),
+      .line_o(cqs_line),
+      .line_i(line_o),
+      .dma_o(cqs_dma),
+      .dma_ready_i(dma_ready_i[0]),
+      .event_o(cqs_event),
+      .*
+  );
+
+  riptide_srqs #(
+      .Srqs(Srqs)
+  ) u_srqs (
+      .abort_i(abort),
+      .request_i(srq_i),
+      .result_o(srq_o),
+      .generation_i(generation_o),
+      .writes_o(srqs_write),
+      .slot_o(srqs_slot),
+      .slot_i(slot_o),
+      .event_o(srqs_event),
+      .*
+  );
+endmodule

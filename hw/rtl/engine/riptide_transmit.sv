@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// One turn of a requester: checks a request if it is new, and sends its next packet.
+module riptide_transmit
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_qp_pkg::*;
+  import riptide_work_pkg::*;
+(
+    input logic clk_i,
+    input logic active_i,
+
+    input  qp_t        qp_i,
+    output requester_t requester_o,
+    output progress_t  progress_o,
+    input  time_t      now_i,
+    input  length_t    port_mtu_i,
+    input  position_t  position_i,
+
+    output slot_request_t slot_o,
+    input  slot_result_t  slot_i,
+    output walk_request_t walk_o,
+    input  walk_result_t  walk_i,
+    output key_request_t  key_o,
+    input  key_result_t   key_i,
+    output logic [31:0]   handle_index_o,
+    input  handle_t       handle_i,
+    output frame_t        frame_o
+);
+  // Within a long message, every this many packets ask for an ACK, so that the window moves on.
+  localparam int AckInterval = 16;
+
+  typedef enum logic [2:0] {
+    Header,
+    Extension,
+    Judge,
+    Check,
+    Local,
+    Plan,
+    Gather,
+    Send
+  } state_e;
+
+  state_e state_d, state_q;
+  requester_t requester;
+  send_header_t header_q;
+  logic [255:0] extension_q;
+  registration_t registration;
+  operands_t operands;
+  path_t path;
+  logic unreadable_q, refused_q, is_new, is_datagram, is_read, is_first, is_last, asks_ack, is_write, has_immediate;
+  psn_t index, packets, span, window;
+  logic [31:0] offset, rest, length;
+  logic unused;
+
+  assign requester = qp_i.requester;
+  assign registration = extension_q;
+  assign operands = extension_q[127:0];
+  assign handle_index_o = header_q.address[63:32];
+  assign path = header_q.flags.path ? extension_q : handle_i.path;
+  assign is_new = requester.cursor == requester.begun;
+  assign is_datagram = is_service(qp_i, ServiceUd);
+  assign is_read = header_q.opcode == SendOpcodeRead;
+  assign is_write = header_q.opcode inside {SendOpcodeWrite, SendOpcodeWriteImmediate};
+  assign has_immediate = header_q.opcode inside {SendOpcodeWriteImmediate, SendOpcodeSendImmediate};
+  assign unused = ^{walk_i, key_i, registration};
+
+  // The packet to send, and how many it stands for.
+  always_comb begin
+    packets = packets_of(qp_i, header_q);
+    index = requester.next - requester.cursor_psn;
+    span = is_read ? psn_t'(ReadSpan) - index % psn_t'(ReadSpan) : 24'd1;
+    is_first = index == 0;
+    is_last = index + span >= packets;
+    if (is_last) span = packets - index;
+    offset = offset_of(qp_i, index);
+    rest = header_q.length - offset;
+    length = is_last ? rest : offset_of(qp_i, span);
+    asks_ack = is_service(qp_i, ServiceRc) && (has_response(header_q) || is_last || requester.next % psn_t'(AckInterval) == 0);
+    // 1,024 packets, or 1 MiB.
+    window = mtu_shift(qp_i) > 10 ? psn_t'(1 << 20) >> mtu_shift(qp_i) : 24'd1024;
+  end
+
+  function automatic logic [7:0] opcode();
+    logic [4:0] code = (is_write ? CodeWriteFirst : 5'd0) + (is_last ? (is_first ? 5'd4 : 5'd2) + 5'(has_immediate) : 5'(!is_first));
+    if (is_read) code = CodeRead;
+    if (is_atomic(header_q)) code = header_q.opcode == SendOpcodeFetchAdd ? CodeFetchAdd : CodeCompareSwap;
+    if (header_q.opcode == SendOpcodeSendInvalidate && is_last) code = is_first ? CodeInvalidateOnly : CodeInvalidateLast;
+    return {1'b0, is_datagram, !is_service(qp_i, ServiceRc), code};
+  endfunction
+
+  function automatic extension_t extension();
+    logic [31:0] immediate = swap32(header_q.immediate);
+    // A Q_Key with its top bit set stands for the QP's own.
+    if (is_datagram) return {header_q.key[31] ? qp_i.attributes.qkey : header_q.key, 32'(qp_i.number), immediate, 128'd0};
+    if (is_atomic(header_q)) return {header_q.address, header_q.key, operands.value, operands.compare};
+    if (is_read) return {header_q.address + 64'(offset), header_q.key, length, 96'd0};
+    if (is_write && is_first) return {header_q.address, header_q.key, header_q.length, immediate, 64'd0};
+    return {has_immediate ? immediate : header_q.key, 192'd0};
+  endfunction
+
+  always_comb begin
+    {slot_o, walk_o, key_o, frame_o} = '0;
+    if (active_i) begin
+      unique case (state_q)
+        Header: slot_o = '{1'b1, send_work(qp_i, requester.cursor), 3'd0, requester.cursor + 16'd1 != requester.posted};
+        Extension: slot_o = '{1'b1, send_work(qp_i, requester.cursor), 3'd1, 1'b0};
+        Check: walk_o = walk_send(qp_i, header_q, requester.cursor, WalkCheck);
+        Local: begin
+          {key_o.valid, key_o.who, key_o.key, key_o.address} = {1'b1, qp_i.who, header_q.key, header_q.address};
+          key_o.operation = header_q.opcode == SendOpcodeRegister ? KeyRegister : KeyInvalidate;
+          {key_o.pages, key_o.length, key_o.access} = {registration.pages, registration.length, registration.access};
+        end
+        Gather: begin
+          walk_o = walk_send(qp_i, header_q, requester.cursor, WalkGather);
+          {walk_o.offset, walk_o.length, walk_o.position} = {offset, length_t'(length), position_i};
+        end
+        Send: begin
+          frame_o = frame_for(qp_i, requester.next);
+          {frame_o.sender.index, frame_o.sender.is_request} = {requester.cursor, 1'b1};
+          {frame_o.discard, frame_o.is_ethernet} = {refused_q, is_service(qp_i, ServiceEthernet)};
+          // Without ACKs, a request completes once its payload has been read.
+          frame_o.reports = !is_service(qp_i, ServiceRc) && is_last;
+          {frame_o.opcode, frame_o.extension, frame_o.ack_request} = {opcode(), extension(), asks_ack};
+          frame_o.solicited = header_q.flags.solicited && is_last && !has_response(header_q) && (has_immediate || !is_write);
+          frame_o.length = has_response(header_q) ? '0 : length_t'(length);
+          if (is_datagram) {frame_o.path, frame_o.remote_qp} = {path, header_q.address[23:0]};
+        end
+        default: ;
+      endcase
+    end
+  end
+
+  always_comb begin
+    automatic status_e failure = StatusSuccess;
+    automatic logic passes = 1'b0;
+    {state_d, requester_o, progress_o} = {state_q, requester, progress_t'(0)};
+    unique case (state_q)
+      Header: if (slot_i.done) state_d = data_start(slot_i.data) > 2 ? Extension : is_datagram ? Extension : Judge;
+      // This also gives the address handle time to come.
+      Extension: if (slot_i.done) state_d = Judge;
+      Judge:
+      if (unreadable_q || !is_send(qp_i, header_q, requester.cursor) || index >= packets && !is_local(header_q)
+          || header_q.opcode == SendOpcodeRegister && !registration_ok(registration)
+          || is_datagram && !header_q.flags.path && !(handle_i.valid && handle_i.domain == qp_i.who.domain)) begin
+        failure = StatusLocalOperation;
+      end else if (!allows_length(qp_i, header_q, port_mtu_i)) begin
+        failure = StatusLocalLength;
+      end else if (!is_new) begin
+        if (is_local(header_q)) passes = 1'b1;
+        else state_d = Plan;
+      end else if (header_q.opcode == SendOpcodeInvalidate ? requester.oldest != requester.begun
+                   : header_q.flags.fence && requester.reads != 0) begin
+        // An earlier request may yet need a key that is to be invalidated, to be sent again.
+        {requester_o.blocked, progress_o.done} = 2'b11;
+      end else begin
+        state_d = is_local(header_q) ? Local : header_q.flags.inline_ ? Plan : Check;
+      end
+      Check:
+      if (walk_i.done) begin
+        if (walk_i.total != 35'(header_q.length)) failure = StatusLocalOperation;
+        else if (walk_i.refused) failure = StatusLocalProtection;
+        else state_d = Plan;
+      end
+      Local:
+      if (key_i.done) begin
+        if (key_i.refused) failure = StatusBindError;
+        else {passes, requester_o.has_local, requester_o.check_oldest} = 3'b111;
+      end
+      Plan: begin
+        if (is_new) requester_o.begun = requester.begun + 1;
+        if (is_service(qp_i, ServiceRc) && (requester.next + span - requester.unacknowledged > window
+            || has_response(header_q) && 8'(requester.reads) >= qp_i.attributes.requester_reads)) begin
+          {requester_o.blocked, progress_o.done} = 2'b11;
+        end else begin
+          state_d = has_response(header_q) ? Send : Gather;
+        end
+      end
+      Gather: if (walk_i.done) state_d = Send;
+      Send:
+      if (refused_q) begin
+        failure = StatusLocalProtection;
+      end else begin
+        {progress_o.done, passes} = {1'b1, is_last};
+        requester_o.next = requester.next + span;
+        if (psn_before(requester.next, requester.sent)) begin
+          {progress_o.counts, requester_o.resending} = {count(CounterRetransmissions), 1'b1};
+        end
+        if (psn_before(requester.sent, requester_o.next)) requester_o.sent = requester_o.next;
+        requester_o.reads = requester.reads + 5'(has_response(header_q));
+        if (asks_ack) requester_o.awaited = requester_o.next;
+        if (asks_ack && requester.timer == TimerStopped) requester_o = start_timer(requester_o, qp_i.attributes.timeout, now_i);
+      end
+    endcase
+    if (passes) begin
+      {requester_o.cursor, requester_o.cursor_psn} = {requester.cursor + 16'd1, requester_o.next};
+      if (is_new) requester_o.begun = requester_o.cursor;
+      progress_o.done = 1'b1;
+    end
+    if (failure != StatusSuccess) begin
+      requester_o = fail(requester, requester.cursor, failure);
+      {progress_o.done, progress_o.counts} = {1'b1, count(CounterLocalErrors)};
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    state_q <= active_i ? state_d : Header;
+    if (state_q == Header && slot_i.done) {header_q, unreadable_q, refused_q} <= {slot_i.data, slot_i.failed, 1'b0};
+    if (state_q == Extension && slot_i.done) {extension_q, unreadable_q} <= {slot_i.data, unreadable_q || slot_i.failed};
+    if (state_q == Gather) refused_q <= walk_i.refused;
+  end
+endmodule

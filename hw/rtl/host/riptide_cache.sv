@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// A direct-mapped cache of what the engine reads from host memory: page tables and work requests.
+//
+// A miss starts the read and says so, and the caller either gives its turn up or asks again. Any
+// number of lines can be on their way.
+module riptide_cache
+  import riptide_pkg::*;
+#(
+    parameter int Bytes = 64
+) (
+    input logic clk_i,
+    input logic rst_i,
+    input logic clear_i,
+    input logic [16:0] clear_index_i,
+
+    input  line_request_t request_i,
+    output line_result_t  result_o,
+    // The line is not here. With `asks_o`, this miss has started its read.
+    output logic          misses_o,
+    output logic          asks_o,
+    // A generation that no line has yet, for a fresh read.
+    input  generation_t   generation_i,
+
+    output dma_t dma_o,
+    input  logic dma_ready_i,
+
+    input logic                    fills_i,
+    input position_t               fill_position_i,
+    input logic      [8*Bytes-1:0] fill_data_i,
+    input logic                    fill_last_i,
+    input logic                    fill_failed_i,
+
+    output logic busy_o
+);
+  localparam int Bits = $clog2(Lines);
+
+  typedef struct packed {
+    generation_t generation;
+    logic [2:0] kind;
+    logic [23:0] number;
+  } name_t;
+
+  typedef struct packed {
+    name_t name;
+    logic [63:0] address;
+  } tag_t;
+
+  typedef enum logic [1:0] {
+    Idle,
+    Compare,
+    LookAhead,
+    CompareAhead
+  } state_e;
+
+  state_e state_q;
+  tag_t wanted, stored, ahead_q;
+  logic [Bits-1:0] place, fill_place;
+  logic [Lines-1:0] pending_q, failed_q;
+  logic is_pending_q, is_failed_q, is_here, fetches, forgets;
+  logic [12:0] ahead;
+  logic [511:0] data_q;
+
+  always_comb begin
+    wanted.name = '{request_i.fresh ? generation_i : request_i.generation, request_i.kind, request_i.number};
+    wanted.address = request_i.address;
+    if (state_q inside {LookAhead, CompareAhead}) wanted = ahead_q;
+  end
+
+  // Consecutive numbers take consecutive places. So a ring's lines are overwritten long before
+  // their free-running numbers come round again.
+  assign place = Bits'(wanted.name.number) + Bits'(wanted.name.number >> 16) * Bits'(97)
+      + Bits'(wanted.name.generation) * Bits'(37) + Bits'(wanted.name.kind) * Bits'(Lines / 8 + 3);
+  assign fill_place = fill_position_i[6+:Bits];
+
+  riptide_table #(
+      .T(tag_t),
+      .Entries(Lines)
+  ) u_tags (
+      .clk_i,
+      .clear_i,
+      .clear_index_i,
+      .read_index_i(32'(place)),
+      .read_o(stored),
+      .write_i(fetches || forgets),
+      .write_index_i(32'(place)),
+      .write_data_i(forgets ? '0 : wanted)
+  );
+
+  for (genvar i = 0; i < 64 / Bytes; i++) begin : gen_bank
+    logic [8*Bytes-1:0] memory[Lines];
+    always_ff @(posedge clk_i) begin
+      if (fills_i && fill_position_i[5:0] == 6'(i * Bytes)) memory[fill_place] <= fill_data_i;
+      data_q[8*Bytes*i+:8*Bytes] <= memory[place];
+    end
+  end
+
+  assign is_here = stored.name == wanted.name && !is_pending_q;
+  assign result_o.done = state_q == Compare && (is_here || request_i.probe);
+  assign result_o.hit = is_here;
+  assign result_o.data = data_q;
+  assign result_o.failed = is_here && is_failed_q;
+  assign misses_o = state_q == Compare && !result_o.done;
+  assign forgets = result_o.done && result_o.failed;
+
+  always_comb begin
+    dma_o = '{operation: DmaReadLine, length: 13'd64, position: position_t'({place, 6'b0}), default: '0};
+    dma_o.address = {wanted.address[63:6], 6'b0};
+    dma_o.valid = (misses_o || state_q == CompareAhead) && !is_here && !is_pending_q;
+  end
+
+  assign fetches = dma_o.valid && dma_ready_i;
+  assign asks_o  = fetches && misses_o;
+  assign ahead   = 13'(stored.address[11:0]) + 13'(request_i.ahead);
+  assign busy_o  = state_q != Idle;
+
+  always_ff @(posedge clk_i) begin
+    {is_pending_q, is_failed_q} <= {pending_q[place], failed_q[place]};
+    if (fetches) pending_q[place] <= 1'b1;
+    if (fills_i && fill_last_i) {pending_q[fill_place], failed_q[fill_place]} <= {1'b0, fill_failed_i};
+    unique case (state_q)
+      Idle: if (request_i.valid) state_q <= Compare;
+      Compare: begin
+        // Only within the page, which is known to be the same buffer's.
+        state_q <= is_here && request_i.ahead != 0 && !ahead[12] ? LookAhead : Idle;
+        ahead_q <= '{wanted.name, {stored.address[63:12], ahead[11:0]}};
+        ahead_q.name.number[15:0] <= wanted.name.number[15:0] + 1;
+      end
+      LookAhead: state_q <= CompareAhead;
+      CompareAhead: state_q <= Idle;
+    endcase
+    if (rst_i) {state_q, pending_q} <= {Idle, Lines'(0)};
+  end
+
+  logic unused;
+  assign unused = ^fill_position_i;
+endmodule

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// What makes a work request well-formed. Its owner may have filled its slot with anything.
+package riptide_work_pkg;
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_qp_pkg::*;
+
+  // The most that IPv6, UDP, BTH, DETH, immediate and ICRC add to a datagram.
+  localparam int DatagramOverhead = 40 + 8 + 12 + 8 + 4 + 4;
+
+  // Each of these looks at a few fields of a whole context or header.
+  /* verilator lint_off UNUSEDSIGNAL */
+
+  function automatic logic is_receive(receive_header_t header, logic [3:0] slot_shift);
+    return receive_header_ok(header) && header.sges <= 8'(MaxSges)
+        && 13'({header.sges, 4'b0}) + 13'd16 <= 13'd1 << slot_shift;
+  endfunction
+
+  // Where a send request's SGEs or inline data start in its slot, in units of 16 bytes.
+  function automatic logic [3:0] data_start(send_header_t header);
+    if (is_atomic(header)) return 4'd3;
+    return header.flags.path || header.opcode == SendOpcodeRegister ? 4'd4 : 4'd2;
+  endfunction
+
+  function automatic logic suits(qp_t qp, send_header_t header);
+    unique case (header.opcode)
+      SendOpcodeSend: return 1'b1;
+      SendOpcodeSendImmediate: return !is_service(qp, ServiceEthernet);
+      SendOpcodeWrite, SendOpcodeWriteImmediate, SendOpcodeInvalidate: return 8'(qp.service) <= ServiceUc;
+      SendOpcodeRegister: return 8'(qp.service) <= ServiceUc && qp.who.privileged;
+      SendOpcodeSendInvalidate: return is_service(qp, ServiceRc);
+      SendOpcodeRead, SendOpcodeCompareSwap, SendOpcodeFetchAdd:
+      return is_service(qp, ServiceRc) && qp.attributes.requester_reads != 0 && !header.flags.inline_;
+      default: return 1'b0;
+    endcase
+  endfunction
+
+  function automatic logic is_send(qp_t qp, send_header_t header, index_t index);
+    logic [32:0] size = is_local(header) ? '0 : header.flags.inline_ ? 33'(header.length) : 33'({header.sges, 4'b0});
+    return send_header_ok(header) && suits(qp, header) && header.sges <= 8'(MaxSges)
+        && header.phase == 8'(phase_of(32'(index), qp.send_ring.last))
+        && (!header.flags.path || qp.who.privileged && is_service(qp, ServiceUd))
+        && size + 33'({data_start(header), 4'b0}) <= 33'd1 << qp.send_ring.slot_shift;
+  endfunction
+
+  function automatic logic allows_length(qp_t qp, send_header_t header, length_t port_mtu);
+    if (is_service(qp, ServiceEthernet)) return header.length >= 14 && header.length <= 32'(port_mtu) + 18;
+    if (is_service(qp, ServiceUd)) return header.length <= 4096 && header.length + DatagramOverhead <= 32'(port_mtu);
+    return is_atomic(header) ? header.length == 8 : is_local(header) || header.length <= MaxMessage;
+  endfunction
+
+  // A walk over the buffers of the send request `index`.
+  function automatic walk_request_t walk_send(qp_t qp, send_header_t header, index_t index, walk_operation_e operation);
+    walk_request_t walk = '0;
+    {walk.valid, walk.operation, walk.who} = {1'b1, operation, qp.who};
+    walk.buffer = header.flags.inline_ && operation == WalkGather ? BufferInline : BufferList;
+    walk.access.local_write = has_response(header);
+    walk.work = send_work(qp, index);
+    walk.start = data_start(header);
+    // The slot may have changed since it was checked. A walk stays within the ring all the same.
+    walk.sges = header.sges <= 8'(MaxSges) ? header.sges[3:0] : '0;
+    return walk;
+  endfunction
+
+  // A walk over memory that the peer names.
+  function automatic walk_request_t walk_range(qp_t qp, sge_t range, access_t access, walk_operation_e operation);
+    walk_request_t walk = '0;
+    {walk.valid, walk.operation, walk.buffer, walk.who} = {1'b1, operation, BufferRange, qp.who};
+    {walk.range, walk.access} = {range, access};
+    return walk;
+  endfunction
+
+  /* verilator lint_on UNUSEDSIGNAL */
+
+endpackage

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// Takes frames from the wire and from loopback into the receive buffer, and judges each.
+module riptide_ingress
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+#(
+    parameter int Bytes = 64
+) (
+    input logic clk_i,
+    input logic rst_i,
+
+    // The wire's stream is at 0, and loopback's at 1.
+    input  logic [1:0]                  valid_i,
+    output logic [1:0]                  ready_o,
+    input  logic [1:0][    8*Bytes-1:0] data_i,
+    input  logic [1:0][$clog2(Bytes):0] bytes_i,
+    input  logic [1:0]                  last_i,
+
+    input port_t                 port_i,
+    input source_t [Sources-1:0] sources_i,
+
+    // What is still in use of the buffer starts here.
+    input  position_t tail_i,
+    input  logic      has_room_i,
+    // Each frame, good or not, and where the buffer is free after it.
+    output logic      frame_o,
+    output position_t frame_end_o,
+    output logic      accepts_o,
+    output packet_t   packet_o,
+    output logic [23:0] qp_o,
+
+    input  logic                    read_i,
+    input  position_t               read_position_i,
+    output logic      [8*Bytes-1:0] read_data_o,
+
+    output counts_t counts_o,
+    output length_t length_o,
+    output logic    busy_o
+);
+  // Longer frames are counted no further, and are dropped as too long.
+  localparam length_t Longest = length_t'(12288);
+
+  typedef struct packed {
+    logic valid;
+    logic last;
+    logic from_wire;
+    length_t position;
+    length_t length;
+    position_t start;
+    position_t next;
+  } beat_t;
+
+  beat_t checking_q, judging_q;
+  logic [8*Bytes-1:0] data, data_q;
+  logic [1023:0] header_q;
+  logic [895:0] header;
+  length_t position_q, icrc_start;
+  position_t head_q, start_q;
+  logic source, source_q, in_frame, has_room, takes, stores, has_vlan, is_ipv6, unused;
+  logic [31:0] icrc_state;
+  counts_t counts;
+
+  assign in_frame = position_q != 0;
+  assign source = in_frame ? source_q : valid_i[!source_q] ? !source_q : source_q;
+  assign has_room = position_t'(head_q - tail_i) < position_t'(-Bytes) && (in_frame || has_room_i);
+  assign ready_o = 2'(has_room) << source;
+  assign takes = valid_i[source] && has_room;
+  assign stores = takes && position_q < Longest;
+  assign data = data_i[source];
+
+  always_ff @(posedge clk_i) begin
+    checking_q.valid <= takes;
+    if (takes) begin
+      checking_q.last <= last_i[source];
+      checking_q.from_wire <= !source;
+      checking_q.position <= position_q;
+      checking_q.length <= position_q + length_t'(bytes_i[source]);
+      checking_q.start <= in_frame ? start_q : head_q;
+      checking_q.next <= head_q + (stores ? position_t'(Bytes) : '0);
+      data_q <= data;
+      source_q <= source;
+      if (!in_frame) start_q <= head_q;
+      if (position_q < 128) header_q[8*Bytes*position_q[6:$clog2(Bytes)]+:8*Bytes] <= data;
+      if (stores) {head_q, position_q} <= {head_q + position_t'(Bytes), position_q + length_t'(Bytes)};
+      if (last_i[source]) position_q <= '0;
+    end
+    judging_q <= checking_q;
+    if (rst_i) {checking_q.valid, judging_q.valid, position_q, head_q, source_q} <= '0;
+  end
+
+  riptide_byte_ram #(
+      .Bytes(Bytes),
+      .Bits(RxBits),
+      .AlignedWrites(1'b1)
+  ) u_buffer (
+      .clk_i,
+      .write_i(stores),
+      .write_position_i(head_q),
+      .write_bytes_i('0),
+      .write_data_i(data),
+      .read_i,
+      .read_position_i,
+      .read_data_o
+  );
+
+  riptide_icrc #(
+      .Bytes (Bytes),
+      .Checks(1'b1)
+  ) u_icrc (
+      .clk_i,
+      .valid_i(checking_q.valid),
+      .position_i(checking_q.position),
+      .data_i(data_q),
+      .has_vlan_i(has_vlan),
+      .is_ipv6_i(is_ipv6),
+      .end_i(icrc_start),
+      .state_o(icrc_state)
+  );
+
+  assign header = {<<8{header_q[895:0]}};
+
+  riptide_parse u_parse (
+      .clk_i,
+      .header_i(header),
+      .has_vlan_o(has_vlan),
+      .is_ipv6_o(is_ipv6),
+      .end_o(icrc_start),
+      .valid_i(checking_q.valid && checking_q.last),
+      .start_i(checking_q.start),
+      .length_i(checking_q.length),
+      .icrc_ok_i(icrc_state == 0),
+      .from_wire_i(judging_q.from_wire),
+      .port_i,
+      .sources_i,
+      .accepts_o,
+      .packet_o,
+      .qp_o,
+      .counts_o(counts)
+  );
+
+  assign frame_o = judging_q.valid && judging_q.last;
+  assign frame_end_o = judging_q.next;
+  assign counts_o = frame_o ? counts : '0;
+  assign length_o = judging_q.length;
+  assign busy_o = checking_q.valid || judging_q.valid;
+  assign unused = ^{header_q, judging_q};
+endmodule

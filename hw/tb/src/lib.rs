@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The RTL, in Verilator, as a NIC that can stand wherever the model does.
+//!
+//! This moves bytes and clocks, and knows nothing of the protocol. It runs cycles only while the
+//! core is busy, and tells it how much of its owner's time has passed between them.
+
+#![warn(missing_docs)]
+
+mod pins;
+mod ports;
+
+use std::cell::RefCell;
+use std::path::Path;
+
+use anyhow::Result;
+use riptide_abi::register::{Capabilities, DeviceStatus, Register};
+use riptide_model::{Config, Device, Host, Step, Time};
+
+use pins::Pins;
+use ports::Ports;
+
+/// The cycles of one step.
+const SPELL: usize = 16;
+
+/// The frames that may wait for the core. A MAC would drop more.
+const RX_FRAMES: usize = 4096;
+
+/// The unit of the core's alarm, in nanoseconds.
+const ALARM_UNIT: Time = 1024;
+
+/// How to run a core.
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// With this seed, every port stalls at random, and reads are answered in any order.
+    pub chaos: Option<u64>,
+    /// Where a build with tracing writes its waveform.
+    pub waveform: Option<&'a Path>,
+    /// Where a build with coverage writes that.
+    pub coverage: Option<&'a Path>,
+}
+
+/// One core.
+pub struct Rtl {
+    /// Reading a register takes cycles too.
+    ports: RefCell<Ports>,
+    config: Config,
+    now: Time,
+}
+
+impl Rtl {
+    /// Loads a library that `tools/verilate` has built, and resets its core.
+    pub fn new(library: &Path, mac: [u8; 6], options: Options<'_>) -> Result<Self> {
+        let mut pins = Pins::open(library, options.waveform, options.coverage, options.chaos.unwrap_or(0) as u16)?;
+        pins.inputs.mac = mac.iter().rev().fold(0, |all, &byte| (all << 8) | u64::from(byte));
+        let mut rtl = Self { ports: Ports::new(pins, options.chaos).into(), config: Config::new(mac), now: 0 };
+        rtl.reset();
+        let read = |register: Register| rtl.read(register.offset());
+        rtl.config = Config {
+            capabilities: Capabilities(read(Register::Capabilities)),
+            link_speed: read(Register::LinkSpeed),
+            contexts: read(Register::Contexts),
+            event_rings: read(Register::EventRings),
+            max_sges: read(Register::MaxSges),
+            ..rtl.config.clone()
+        };
+        Ok(rtl)
+    }
+
+    /// Lets the core's time catch up.
+    fn pass_time(&mut self, host: &mut dyn Host, now: Time) {
+        while self.now < now {
+            let ports = self.ports.get_mut();
+            ports.pins.inputs.tick = (now - self.now).min(u32::MAX.into());
+            self.now += ports.pins.inputs.tick;
+            ports.cycle(Some(host));
+        }
+    }
+}
+
+/// Makes an access to the BAR, with `cycle` until it is taken.
+fn access(ports: &mut Ports, offset: usize, value: Option<u32>, mut cycle: impl FnMut(&mut Ports)) {
+    let inputs = &mut ports.pins.inputs;
+    (inputs.bus_valid, inputs.bus_address) = (1, offset as u64);
+    (inputs.bus_write, inputs.bus_data) = (value.is_some().into(), value.unwrap_or(0).into());
+    while ports.pins.inputs.bus_valid != 0 {
+        cycle(ports);
+        ports.pins.inputs.bus_valid = (ports.pins.outputs.bus_ready == 0).into();
+    }
+}
+
+impl Device for Rtl {
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn reset(&mut self) {
+        self.ports.get_mut().reset();
+        while !DeviceStatus(self.read(Register::Status.offset())).contains(DeviceStatus::READY) {}
+    }
+
+    fn read(&self, offset: usize) -> u32 {
+        let ports = &mut *self.ports.borrow_mut();
+        access(ports, offset, None, |ports| ports.cycle(None));
+        loop {
+            ports.cycle(None);
+            if ports.pins.outputs.reply_valid & ports.pins.inputs.reply_ready != 0 {
+                return ports.pins.outputs.reply_data as u32;
+            }
+        }
+    }
+
+    fn write(&mut self, host: &mut dyn Host, now: Time, offset: usize, value: u32) {
+        self.pass_time(host, now);
+        let ports = self.ports.get_mut();
+        access(ports, offset, Some(value), |ports| ports.cycle(Some(host)));
+        ports.cycle(Some(host));
+    }
+
+    fn set_link(&mut self, host: &mut dyn Host, now: Time, up: bool) {
+        self.ports.get_mut().pins.inputs.link_up = up.into();
+        self.work(host, now);
+    }
+
+    fn receive(&mut self, _: &mut dyn Host, _: Time, frame: &[u8]) {
+        let rx = &mut self.ports.get_mut().rx;
+        if rx.len() < RX_FRAMES && !frame.is_empty() {
+            rx.push_back(frame.to_vec());
+        }
+    }
+
+    fn work(&mut self, host: &mut dyn Host, now: Time) {
+        self.pass_time(host, now);
+        let ports = self.ports.get_mut();
+        // The outputs lag by a cycle, so the core is idle only if it is so twice running.
+        let mut idle = 0;
+        for _ in 0..SPELL {
+            ports.cycle(Some(host));
+            idle = if ports.is_busy() { 0 } else { idle + 1 };
+            if idle == 2 {
+                return;
+            }
+        }
+        ports.pins.outputs.busy = 1;
+    }
+
+    fn step(&mut self, host: &mut dyn Host, now: Time) -> Step {
+        let is_due = self.ports.get_mut().is_busy() || self.next_alarm().is_some_and(|alarm| alarm <= now);
+        if is_due && self.ports.get_mut().tx.is_empty() {
+            self.work(host, now);
+        }
+        match self.ports.get_mut().tx.pop_front() {
+            Some(frame) => Step::Transmit(frame),
+            None if is_due => Step::Worked,
+            None => Step::Idle,
+        }
+    }
+
+    fn next_alarm(&self) -> Option<Time> {
+        let outputs = &self.ports.borrow().pins.outputs;
+        (outputs.has_alarm != 0).then(|| self.now + outputs.alarm * ALARM_UNIT)
+    }
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Moving bytes between the core's ports and a host and a wire, a cycle at a time.
+
+use std::collections::VecDeque;
+
+use riptide_model::{Frame, Host};
+
+use crate::pins::Pins;
+
+/// The frames that may wait to be taken before the transmit port stalls.
+const TX_FRAMES: usize = 4;
+
+/// A read whose data is yet to be given.
+struct Read {
+    tag: u64,
+    data: Vec<u8>,
+    given: usize,
+    failed: bool,
+}
+
+pub struct Ports {
+    pub pins: Pins,
+    pub rx: VecDeque<Frame>,
+    pub tx: VecDeque<Frame>,
+    cycles: u64,
+    /// With this, ports stall and reads are answered at random.
+    chaos: Option<fastrand::Rng>,
+    /// In sixteenths, the chance that each port stalls. It changes now and then.
+    stalls: [u8; 6],
+    rx_given: usize,
+    leaving: Frame,
+    writing: Vec<u8>,
+    reads: VecDeque<Read>,
+}
+
+impl Ports {
+    pub fn new(pins: Pins, chaos: Option<u64>) -> Self {
+        Self {
+            pins,
+            rx: VecDeque::new(),
+            tx: VecDeque::new(),
+            cycles: 0,
+            chaos: chaos.map(fastrand::Rng::with_seed),
+            stalls: [0; 6],
+            rx_given: 0,
+            leaving: Vec::new(),
+            writing: Vec::new(),
+            reads: VecDeque::new(),
+        }
+    }
+
+    /// Resets the core, and forgets what was on its way.
+    pub fn reset(&mut self) {
+        let inputs = &mut self.pins.inputs;
+        (inputs.rst, inputs.rx_valid, inputs.completion_valid) = (1, 0, 0);
+        (0..3).for_each(|_| self.pins.cycle());
+        self.pins.inputs.rst = 0;
+        (self.rx_given, self.rx, self.leaving, self.writing, self.reads) = Default::default();
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.pins.outputs.busy != 0 || !self.rx.is_empty()
+    }
+
+    /// Whether each port moves in this cycle.
+    fn draw(&mut self) -> [bool; 6] {
+        let Some(random) = &mut self.chaos else { return [true; 6] };
+        if self.cycles % 512 == 0 {
+            self.stalls = [(); 6].map(|()| [0, 0, 4, 8, 15][random.usize(..5)]);
+        }
+        self.stalls.map(|chance| random.u8(..16) >= chance)
+    }
+
+    fn give_completion(&mut self) {
+        let index = self.chaos.as_mut().map_or(0, |random| random.usize(..self.reads.len()));
+        let (read, inputs) = (&mut self.reads[index], &mut self.pins.inputs);
+        let beat = &read.data[read.given..read.data.len().min(read.given + self.pins.width)];
+        inputs.completion_data.0[..beat.len()].copy_from_slice(beat);
+        (inputs.completion_valid, inputs.completion_tag, inputs.completion_failed) = (1, read.tag, read.failed.into());
+        (inputs.completion_offset, inputs.completion_bytes) = (read.given as u64, beat.len() as u64);
+        read.given += beat.len();
+        inputs.completion_last = (read.given == read.data.len()).into();
+        if inputs.completion_last != 0 {
+            self.reads.remove(index);
+        }
+    }
+
+    fn offer_beat(&mut self) {
+        let (Some(frame), inputs) = (self.rx.front(), &mut self.pins.inputs) else { return };
+        let beat = &frame[self.rx_given..frame.len().min(self.rx_given + self.pins.width)];
+        inputs.rx_data.0[..beat.len()].copy_from_slice(beat);
+        self.rx_given += beat.len();
+        (inputs.rx_valid, inputs.rx_bytes, inputs.rx_last) = (1, beat.len() as u64, (self.rx_given == frame.len()).into());
+    }
+
+    fn take_access(&mut self, host: &mut dyn Host) {
+        let outputs = &self.pins.outputs;
+        let (address, length) = (outputs.dma_address, outputs.dma_length as usize);
+        if outputs.dma_write == 0 {
+            let mut data = vec![0; length];
+            let failed = host.read(address, &mut data).is_err();
+            return self.reads.push_back(Read { tag: outputs.dma_tag, data, given: 0, failed });
+        }
+        self.writing.extend(&outputs.dma_data.0[..self.pins.width]);
+        if outputs.dma_last != 0 {
+            // A write is posted, so the core never hears that one has failed.
+            let _ = host.write(address, &self.writing[..length]);
+            self.writing.clear();
+        }
+    }
+
+    /// Runs a cycle. Without a host, DMA and interrupts stall.
+    pub fn cycle(&mut self, host: Option<&mut dyn Host>) {
+        let [reply, dma, completion, interrupt, rx, tx] = self.draw();
+        self.pins.inputs.completion_valid = 0;
+        if completion && !self.reads.is_empty() {
+            self.give_completion();
+        }
+        if rx && self.pins.inputs.rx_valid == 0 {
+            self.offer_beat();
+        }
+        let (dma, interrupt, tx) = (dma && host.is_some(), interrupt && host.is_some(), tx && self.tx.len() < TX_FRAMES);
+        let inputs = &mut self.pins.inputs;
+        [inputs.reply_ready, inputs.dma_ready, inputs.interrupt_ready, inputs.tx_ready] = [reply, dma, interrupt, tx].map(u64::from);
+
+        self.pins.cycle();
+        self.cycles += 1;
+
+        let Pins { inputs, outputs, .. } = &mut self.pins;
+        inputs.tick = 0;
+        if inputs.rx_valid & outputs.rx_ready != 0 {
+            inputs.rx_valid = 0;
+            if inputs.rx_last != 0 {
+                self.rx.pop_front();
+                self.rx_given = 0;
+            }
+        }
+        if tx && outputs.tx_valid != 0 {
+            self.leaving.extend(&outputs.tx_data.0[..outputs.tx_bytes as usize]);
+            if outputs.tx_last != 0 {
+                self.tx.push_back(std::mem::take(&mut self.leaving));
+            }
+        }
+        let Some(host) = host else { return };
+        if interrupt && outputs.interrupt_valid != 0 {
+            host.interrupt(outputs.interrupt_vector as u16);
+        }
+        if dma && outputs.dma_valid != 0 {
+            self.take_access(host);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The model's tests on the RTL, and both side by side. `hw/tb/test` runs these.
+
+#[path = "../../../model/tests/model/guards.rs"]
+mod guards;
+#[path = "../../../model/tests/model/oracle.rs"]
+mod oracle;
+#[path = "../../../model/tests/model/pair.rs"]
+mod pair;
+#[path = "../../../model/tests/model/transport.rs"]
+mod transport;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use riptide_network::{path_to, Machine};
+use riptide_tb::{Options, Rtl};
+
+const CASES: u32 = 8;
+
+/// A machine with the core that `RIPTIDE_RTL` names, whose ports stall at random.
+fn machine(number: u8, setup: &pair::Setup) -> Machine {
+    static CORES: AtomicU32 = AtomicU32::new(0);
+    let path = |name| std::env::var_os(name).map(PathBuf::from);
+    let library = path("RIPTIDE_RTL").expect("RIPTIDE_RTL names no library: run hw/tb/test");
+    let coverage = path("RIPTIDE_COVERAGE")
+        .map(|directory| directory.join(format!("{}.dat", CORES.fetch_add(1, Ordering::Relaxed))));
+    let options = Options { chaos: Some(setup.seed ^ u64::from(number)), coverage: coverage.as_deref(), waveform: None };
+    Machine::with(Box::new(Rtl::new(&library, path_to(number).mac, options).unwrap()))
+}
