@@ -1,6 +1,9 @@
 // The core's sources, each after the packages that it uses.
 riptide_abi_pkg.sv
 riptide_pkg.sv
+riptide_packet_pkg.sv
+riptide_call_pkg.sv
+riptide_gap_pkg.sv
 riptide_qp_pkg.sv
 riptide_work_pkg.sv
 wire/riptide_crc_pkg.sv
@@ -38,4 +41,14 @@ wire/riptide_icrc.sv
 wire/riptide_ingress.sv
 wire/riptide_parse.sv
 wire/riptide_seal.sv
+wire/riptide_pause.sv
+wire/riptide_port.sv
+flow/riptide_early.sv
+flow/riptide_flows.sv
+flow/riptide_gaps.sv
+flow/riptide_holds.sv
+flow/riptide_seek.sv
+engine/riptide_pace.sv
+engine/riptide_dispatch.sv
+engine/riptide_engine.sv
 riptide_core.sv

@@ -100,6 +100,7 @@ package riptide_abi_pkg;
     TunableHyperIncrease = 16'ha,
     TunableMinRate = 16'hb
   } tunable_e;
+  localparam int NumTunable = 12;
 
   typedef enum logic [7:0] {
     DoorbellKindSend = 8'h0,
@@ -704,4 +705,25 @@ package riptide_abi_pkg;
     CounterDropBufferFull = 16'h2e
   } counter_e;
   localparam int NumCounter = 47;
+
+  typedef struct packed {
+    int least;
+    int unsigned most;
+    int first;
+  } tunable_t;
+
+  localparam tunable_t Tunables[NumTunable] = '{
+      '{0, 32'd1, 0},
+      '{1, 32'd2147483648, 16384},
+      '{0, 32'd1, 1},
+      '{0, 32'd4095, 50},
+      '{0, 32'd63, 48},
+      '{1, 32'd10, 8},
+      '{1, 32'd100000, 55},
+      '{1, 32'd1048576, 10240},
+      '{0, 32'd31, 5},
+      '{1, 32'd100000, 100},
+      '{1, 32'd100000, 1000},
+      '{1, 32'd100000, 100}
+  };
 endpackage

@@ -4,11 +4,31 @@
 package riptide_qp_pkg;
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
+  import riptide_gap_pkg::*;
 
   // The packets that one READ request asks for.
   localparam int ReadSpan = 64;
 
-  typedef enum logic [1:0] {
+  // The state of DCQCN. Rates are in Mb/s.
+  typedef struct packed {
+    logic is_slowed;
+    logic [19:0] current;
+    logic [19:0] target;
+    // The estimate of how often there is congestion, with 20 bits after the point.
+    logic [20:0] alpha;
+    time_t period_start;
+    logic [30:0] bytes;
+    // The steps since the last CNP, by time and by data.
+    logic [5:0] time_steps;
+    logic [5:0] data_steps;
+    // It may send while this is not negative. A byte costs 125, and 128 ns earn twice the rate.
+    logic signed [21:0] credit;
+    logic [23:0] credited;
+  } rate_t;
+
+typedef enum logic [1:0] {
     TimerStopped,
     // Go back if nothing is acknowledged by the deadline.
     TimerAck,
@@ -53,6 +73,23 @@ package riptide_qp_pkg;
     logic resending;
     timer_e timer;
     time_t deadline;
+    // The cursor has gone back to the oldest request, and is on its way to `next`.
+    logic is_seeking;
+    // The run up to the cursor, and whether that has been added to it.
+    run_t run;
+    logic is_in_run;
+    seeker_t seeker;
+    // The first `repair_count` wait to be sent.
+    repair_t [Repairs-1:0] repairs;
+    logic [2:0] repair_count;
+    // The oldest response is missing, and later ones are being kept.
+    logic is_stalled;
+    // This many responses from `unacknowledged` on were placed early.
+    reach_t placed;
+    // What was kept of responses is to be forgotten.
+    logic forgets;
+    // The generation of its packets: 0 unless selective repeat was agreed on.
+    logic [15:0] generation;
   } requester_t;
 
   typedef enum logic [1:0] {
@@ -90,6 +127,15 @@ package riptide_qp_pkg;
     logic [4:0] answers_end;
     // The packets of the oldest answer that have left.
     psn_t answered;
+    // The same for a ring of answers that fill gaps, which go first.
+    logic [2:0] repairing;
+    logic [2:0] repairs_end;
+    reach_t repaired;
+    logic owes_hello;
+    logic owes_cnp;
+    // The newest generation of the peer's requests.
+    logic [15:0] generation;
+    logic forgets;
   } responder_t;
 
   typedef struct packed {
@@ -109,6 +155,15 @@ package riptide_qp_pkg;
     qp_attributes_t attributes;
     requester_t requester;
     responder_t responder;
+    // Whether selective repeat was allowed when it connected.
+    logic may_select;
+    gaps_t gaps;
+    rate_t rate;
+    // The times of its latest CNP, and in units of 2^20 ns of its latest wish for a flow slot.
+    logic has_notified;
+    logic [19:0] notified;
+    logic has_asked;
+    logic [15:0] asked;
     // A completion was lost, so the QP must fail.
     logic cq_failed;
     logic notify_drained;
@@ -201,7 +256,30 @@ package riptide_qp_pkg;
     return requester;
   endfunction
 
-  function automatic logic is_fatal(logic [7:0] syndrome);
+  // Goes on from `psn`, with no change to what comes before it.
+  function automatic requester_t rewind(requester_t requester, psn_t psn);
+    {requester.cursor, requester.cursor_psn, requester.next} = {requester.oldest, requester.oldest_psn, psn};
+    {requester.reads, requester.blocked, requester.run.is_valid, requester.is_in_run} = '0;
+    requester.is_seeking = 1'b1;
+    return requester;
+  endfunction
+
+  // One that finds no room is asked for again.
+  function automatic requester_t add_repair(requester_t requester, repair_t repair);
+    if (requester.repair_count != 3'(Repairs)) begin
+      requester.repairs[requester.repair_count[1:0]] = repair;
+      requester.repair_count += 3'd1;
+    end
+    return requester;
+  endfunction
+
+  // How many READ requests or atomics end after packet `from` of a request, and by packet `to`.
+  function automatic logic [4:0] spans_between(psn_t from, psn_t to, psn_t packets);
+    psn_t last = to >= packets ? packets + psn_t'(ReadSpan - 1) : to;
+    return from >= packets ? '0 : 5'(last / psn_t'(ReadSpan) - from / psn_t'(ReadSpan));
+  endfunction
+
+function automatic logic is_fatal(logic [7:0] syndrome);
     return syndrome > SyndromeSequence;
   endfunction
 
@@ -245,7 +323,13 @@ package riptide_qp_pkg;
     return frame;
   endfunction
 
-  // What a QP has to do, unit by unit.
+  // The same, as a packet of selective repeat, unless `generation` is 0.
+  function automatic frame_t in_generation(frame_t frame, logic [15:0] generation);
+    if (generation != 0) {frame.opcode[7:5], frame.flow.generation} = {Selective, generation};
+    return frame;
+  endfunction
+
+// What a QP has to do, unit by unit.
 
   function automatic logic wants_flush(qp_t qp);
     responder_t responder = qp.responder;
@@ -262,7 +346,8 @@ package riptide_qp_pkg;
 
   function automatic logic can_retire(requester_t requester);
     return is_failing(requester, requester.oldest) || requester.oldest != requester.begun
-        && (requester.heard != requester.unacknowledged || requester.check_oldest);
+        && (requester.heard != requester.unacknowledged && !requester.is_stalled
+            || requester.check_oldest || requester.placed != 0);
   endfunction
 
   function automatic logic wants_retire(qp_t qp, time_t now);
@@ -274,16 +359,75 @@ package riptide_qp_pkg;
     return responder.answering != responder.answers_end;
   endfunction
 
+  function automatic logic has_repairs(responder_t responder);
+    return responder.repairing != responder.repairs_end;
+  endfunction
+
+  // A packet with no payload, which congestion control does not hold back.
+  function automatic logic owes_signal(responder_t responder);
+    return responder.owes_cnp || responder.owes_hello || responder.owes_ack && !has_answers(responder);
+  endfunction
+
   function automatic logic wants_respond(qp_t qp);
-    return is_receiving(qp) && (has_answers(qp.responder) || qp.responder.owes_ack);
+    return is_receiving(qp) && (has_answers(qp.responder) || has_repairs(qp.responder) || owes_signal(qp.responder));
   endfunction
 
   function automatic logic wants_transmit(qp_t qp);
     requester_t requester = qp.requester;
     logic may_begin = is_state(qp, QpStateReadyToSend) && requester.cursor != requester.posted;
-    return is_sending(qp) && requester.timer != TimerRnr && !requester.blocked
-        && !is_failing(requester, requester.cursor)
-        && (requester.cursor != requester.begun || may_begin);
+    return is_sending(qp) && requester.timer != TimerRnr && (requester.repair_count != 0
+        || !requester.blocked && !is_failing(requester, requester.cursor) && (requester.cursor != requester.begun || may_begin));
+  endfunction
+
+  // The first packet of the oldest repair that is not acknowledged.
+  function automatic psn_t repair_psn(requester_t requester);
+    near_t distance = requester.repairs[0].start - near_t'(requester.unacknowledged);
+    return requester.unacknowledged + (signed'(distance) < 0 ? '0 : psn_t'(distance));
+  endfunction
+
+  // The packet whose turn it is.
+  function automatic psn_t turn_of(qp_t qp, logic lane);
+    return lane == LaneRequests ? qp.responder.expected : qp.requester.unacknowledged + psn_t'(qp.requester.placed);
+  endfunction
+
+  function automatic logic must_forget(qp_t qp, logic lane);
+    if (lane == LaneResponses) return qp.requester.forgets || qp.gaps.lanes[lane].is_open && !is_sending(qp);
+    return qp.responder.forgets || qp.gaps.lanes[lane].is_open && (qp.responder.nak_sent || !is_receiving(qp));
+  endfunction
+
+  // An ACK has shown that more responses are missing.
+  function automatic logic must_extend(qp_t qp);
+    lane_t lane = qp.gaps.lanes[LaneResponses];
+    return qp.requester.is_stalled && is_sending(qp)
+        && (!lane.is_open || !lane.is_rewinding && near_before(lane.seen, near_t'(qp.requester.heard)));
+  endfunction
+
+  function automatic logic must_advance(qp_t qp, logic index);
+    lane_t lane = qp.gaps.lanes[index];
+    return lane.is_open && lane.recall != RecallDue && (lane.recall == RecallSpent || lane.base != near_t'(turn_of(qp, index)));
+  endfunction
+
+  // A lane has to be brought up to date before the QP takes another packet.
+  function automatic logic must_tidy(qp_t qp, logic lane);
+    return must_forget(qp, lane) || must_advance(qp, lane) || lane == LaneResponses && must_extend(qp);
+  endfunction
+
+  function automatic logic has_gap_timer(gaps_t gaps);
+    return (gaps.lanes[0].is_open || gaps.lanes[1].is_open) && gaps.tries != MaxTries;
+  endfunction
+
+  function automatic logic wants_tick(gaps_t gaps, time_t now);
+    return has_gap_timer(gaps) && !(gaps.is_timed && time_before(now, gaps.deadline));
+  endfunction
+
+  function automatic logic can_ask(qp_t qp, logic lane, logic can_send);
+    return wants_ask(qp.gaps.lanes[lane]) && (lane == LaneRequests ? can_send : qp.requester.repair_count != 3'(Repairs));
+  endfunction
+
+  function automatic logic has_work(qp_t qp, time_t now);
+    logic has = wants_flush(qp) || wants_retire(qp, now) || wants_respond(qp) || wants_transmit(qp) || wants_tick(qp.gaps, now);
+    for (int i = 0; i < 2; i++) has |= must_tidy(qp, 1'(i)) || qp.gaps.lanes[i].recall == RecallDue || wants_ask(qp.gaps.lanes[i]);
+    return has;
   endfunction
 
   /* verilator lint_on UNUSEDSIGNAL */

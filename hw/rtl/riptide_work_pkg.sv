@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// What makes a work request well-formed. Its owner may have filled its slot with anything.
+// What makes a work request or a packet well-formed, and the walks over their buffers. A slot's owner
+// may have filled it with anything.
 package riptide_work_pkg;
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
 
   // The most that IPv6, UDP, BTH, DETH, immediate and ICRC add to a datagram.
@@ -50,7 +53,30 @@ package riptide_work_pkg;
     return is_atomic(header) ? header.length == 8 : is_local(header) || header.length <= MaxMessage;
   endfunction
 
-  // A walk over the buffers of the send request `index`.
+  // Whether a packet's length suits its place in its message.
+  function automatic logic fits_mtu(qp_t qp, packet_t packet);
+    if (!packet.opcode.last) return packet.length == mtu(qp);
+    return packet.length <= mtu(qp) && (packet.opcode.first || packet.length != 0);
+  endfunction
+
+  // Whether a packet that ends at `message_end` of the WRITE to `whole` may be taken.
+  function automatic logic fits_write(qp_t qp, sge_t whole, logic is_last, logic [32:0] message_end);
+    return qp.attributes.access.remote_write && whole.length <= MaxMessage
+        && (is_last ? message_end == 33'(whole.length) : message_end < 33'(whole.length));
+  endfunction
+
+  function automatic sge_t range_of(packet_t packet);
+    return '{key: packet.extension.rdma.key, length: packet.extension.rdma.length, address: packet.extension.rdma.address};
+  endfunction
+
+  // Makes a walk move what is left of a packet's payload, which is at `offset` of its message.
+  function automatic walk_request_t with_payload(walk_request_t walk, packet_t packet, logic [31:0] offset);
+    {walk.offset, walk.length} = {offset + 32'(packet.placed), packet.length - packet.placed};
+    {walk.position, walk.is_held} = {packet.payload, packet.is_held};
+    return walk;
+  endfunction
+
+// A walk over the buffers of the send request `index`.
   function automatic walk_request_t walk_send(qp_t qp, send_header_t header, index_t index, walk_operation_e operation);
     walk_request_t walk = '0;
     {walk.valid, walk.operation, walk.who} = {1'b1, operation, qp.who};

@@ -23,7 +23,8 @@
 #define REMOTE_RIGHTS \
 	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC | \
 	 IBV_ACCESS_FLUSH_GLOBAL)
-#define ALL_RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_RIGHTS)
+#define ALL_RIGHTS(host) \
+	((IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_RIGHTS) & ~((host)->is_rtl ? IBV_ACCESS_FLUSH_GLOBAL : 0))
 
 /* One end of the cable. */
 struct host {
@@ -32,7 +33,7 @@ struct host {
 	struct ibv_device_attr limits;
 	union ibv_gid gid;
 	int gid_index;
-	bool is_riptide;
+	bool is_riptide, is_rtl;
 	/* Its folder of counters, which stays reachable from any namespace. */
 	int counters;
 };
@@ -129,6 +130,8 @@ void open_device(struct host *host, struct ibv_device *device);
 void open_near(struct host *host);
 uint64_t counter(struct host *host, const char *name);
 double now(void);
+/* Ends a test of what the RTL leaves out, as skipped, if `host` has the RTL. */
+void skip_on_rtl(struct host *host);
 
 /* link.c */
 void *map_memory(size_t size);

@@ -14,6 +14,8 @@
 
 TEST(local, the_limits_are_no_lower_than_promised, FROM_RIPTIDE)
 {
+	skip_on_rtl(a);
+
 	struct ibv_port_attr port;
 
 	CHECK(!ibv_query_port(a->context, 1, &port) && port.max_msg_sz == 2048 * MIB);
@@ -42,6 +44,8 @@ TEST(limits, regions, FROM_RIPTIDE)
 
 TEST(limits, windows, FROM_RIPTIDE)
 {
+	skip_on_rtl(a);
+
 	EXHAUST(a->limits.max_mw, ibv_alloc_mw(a->pd, IBV_MW_TYPE_1));
 }
 
@@ -101,7 +105,7 @@ static void repeat_memory(struct end *end, size_t period)
 	/* Its last page is its own, so that it shows whether the message got there. */
 	CHECK(mmap(end->buffer + 2048 * MIB - 4096, 4096, PROT_READ | PROT_WRITE,
 		   MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
-	end->mr = ibv_reg_mr(end->host->pd, end->buffer, 2048 * MIB + 4096, ALL_RIGHTS);
+	end->mr = ibv_reg_mr(end->host->pd, end->buffer, 2048 * MIB + 4096, ALL_RIGHTS(end->host));
 	CHECK(end->mr);
 }
 

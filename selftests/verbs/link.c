@@ -43,7 +43,7 @@ void make_end(struct end *end, struct host *host, struct options options)
 	*end = (struct end){ .host = host, .buffer = map_memory(size), .cq = options.cq };
 	if (!end->cq)
 		end->cq = ibv_create_cq(host->context, entries, NULL, options.channel, 0);
-	end->mr = ibv_reg_mr(host->pd, end->buffer, size, ALL_RIGHTS);
+	end->mr = ibv_reg_mr(host->pd, end->buffer, size, ALL_RIGHTS(host));
 	CHECK(end->cq && end->mr);
 	setup = qp_setup(host, end->cq, options);
 	end->qp = ibv_create_qp_ex(host->context, &setup);

@@ -15,6 +15,7 @@
 #include "harness.h"
 
 #define TIME_LIMIT 600
+#define SKIPPED 77
 
 static struct test *tests, **last_test = &tests;
 static const char *near_address = "192.0.2.1", *far_address = "192.0.2.2";
@@ -43,6 +44,12 @@ double now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+void skip_on_rtl(struct host *host)
+{
+	if (host->is_rtl)
+		_exit(SKIPPED);
 }
 
 uint64_t counter(struct host *host, const char *name)
@@ -76,7 +83,8 @@ static void find_gid(struct host *host, const char *address)
 
 void open_device(struct host *host, struct ibv_device *device)
 {
-	char folder[IBV_SYSFS_PATH_MAX + 32];
+	const char *nic = getenv("RIPTIDE_NIC");
+char folder[IBV_SYSFS_PATH_MAX + 32];
 
 	host->context = ibv_open_device(device);
 	CHECK(host->context);
@@ -85,6 +93,7 @@ void open_device(struct host *host, struct ibv_device *device)
 	snprintf(folder, sizeof(folder), "%s/ports/1/hw_counters", device->ibdev_path);
 	host->counters = open(folder, O_DIRECTORY);
 	host->is_riptide = host->counters >= 0 && !faccessat(host->counters, "doorbells", R_OK, 0);
+	host->is_rtl = host->is_riptide && !host->limits.max_mw && nic && !strcmp(nic, "rtl");
 }
 
 static void open_host(struct host *host, const char *name, const char *address)
@@ -134,7 +143,11 @@ static bool run(struct test *test, bool reversed)
 		_exit(0);
 	}
 	CHECK(waitpid(child, &status, 0) == child);
-	if (WIFSIGNALED(status))
+	if (WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED) {
+		printf("skip - %s: %s\n", test->group, test->name);
+		return true;
+	}
+if (WIFSIGNALED(status))
 		printf("# %s\n", strsignal(WTERMSIG(status)));
 	printf("%sok - %s: %s%s\n", status ? "not " : "", test->group, test->name,
 	       reversed ? ", from the peer" : "");

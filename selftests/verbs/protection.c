@@ -25,7 +25,7 @@ static struct ibv_sge spoil(struct end *end, enum fault fault, size_t length, un
 {
 	struct ibv_sge sge = piece(end, 0, length);
 	struct ibv_pd *pd = end->host->pd;
-	unsigned int rights = ALL_RIGHTS;
+	unsigned int rights = ALL_RIGHTS(end->host);
 	struct ibv_mr *mr;
 
 	switch (fault) {
@@ -200,6 +200,8 @@ static uint32_t bind_type_2(struct end *end, struct ibv_mw *window, unsigned int
 
 TEST(protection, a_window_is_narrower_than_its_region, FROM_RIPTIDE)
 {
+	skip_on_rtl(a);
+
 	struct link *link = make_link(a, b, (struct options){});
 	struct ibv_mw *window = ibv_alloc_mw(a->pd, IBV_MW_TYPE_1);
 	uint64_t start = (uintptr_t)link->a.buffer + 100;
@@ -218,6 +220,8 @@ TEST(protection, a_window_is_narrower_than_its_region, FROM_RIPTIDE)
 
 TEST(protection, a_type_2_window_is_for_one_qp_until_invalidated, FROM_RIPTIDE)
 {
+	skip_on_rtl(a);
+
 	struct link *link = make_link(a, b, (struct options){}),
 		    *other = make_link(a, b, (struct options){});
 	uint32_t key =
@@ -238,6 +242,8 @@ TEST(protection, a_type_2_window_is_for_one_qp_until_invalidated, FROM_RIPTIDE)
 
 TEST(protection, we_invalidate_the_peer_s_window, FROM_RIPTIDE)
 {
+	skip_on_rtl(b);
+
 	struct link *link = make_link(a, b, (struct options){});
 	struct ibv_send_wr wr = request(&link->a, IBV_WR_SEND_WITH_INV, NULL);
 

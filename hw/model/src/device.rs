@@ -38,8 +38,9 @@ pub trait Device: Send {
     /// Does about one packet's worth of work. Call it only while the wire has room for a frame.
     fn step(&mut self, host: &mut dyn Host, now: Time) -> Step;
 
-    /// Gets on with what needs no wire, such as a command. The model does those at once.
-    fn work(&mut self, _host: &mut dyn Host, _now: Time) {}
+    /// Gets on with what needs no wire, such as a command, and tells whether there may be more. The
+    /// model does those at once.
+    fn work(&mut self, _host: &mut dyn Host, _now: Time) -> bool { false }
 
     /// When an idle NIC next needs a [`step`](Self::step), if ever.
     fn next_alarm(&self) -> Option<Time>;

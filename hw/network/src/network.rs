@@ -144,5 +144,6 @@ impl Network {
     pub fn inject(&mut self, index: usize, frame: &[u8]) {
         let Machine { nic, bus, .. } = &mut self.machines[index];
         nic.receive(bus.at(self.now), self.now, frame);
+        while nic.work(bus, self.now) {}
     }
 }

@@ -5,9 +5,12 @@
 module riptide_command
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
 #(
-    parameter int Handles = 256,
+    parameter int Qps = 1024,
+parameter int Handles = 256,
     parameter int Contexts = 240
 ) (
     input logic clk_i,
@@ -28,6 +31,8 @@ module riptide_command
     output progress_t   progress_o,
     input  logic        is_fenced_i,
     input  generation_t generation_i,
+    input lease_t lease_i,
+    input logic may_select_i,
 
     output line_request_t line_o,
     input  line_result_t  line_i,
@@ -39,6 +44,8 @@ module riptide_command
     input  srq_result_t   srq_i,
     output key_request_t  key_o,
     input  key_result_t   key_i,
+    output flow_request_t flow_o,
+    input flow_result_t flow_i,
 
     // The tables that only commands write. `index_o` is the entry of each.
     output logic    [          31:0] index_o,
@@ -58,6 +65,7 @@ module riptide_command
     output logic   frees_block_o
 );
   localparam int Entries = 16;
+  localparam int ConnectionEntries = 64;
   localparam int BodyBytes = $bits(create_qp_t) / 8;
   localparam int ReplyOffset = 256 - $bits(reply_t) / 8;
 
@@ -80,7 +88,7 @@ module riptide_command
   logic [511:0] masked;
   logic has_surplus_q, is_qp, leaves, needs_block, unused;
   logic [7:0] outcome_q, verdict, opcode, target;
-  logic [31:0] limit_q;
+  logic [31:0] number, limit_q;
   logic [63:0] slot;
   logic phase;
   reply_t reply;
@@ -96,6 +104,7 @@ module riptide_command
   write_key_t write_key;
   write_address_handle_t write_handle;
   write_source_t write_source;
+  write_flow_t write_flow;
 
   assign destroy = $bits(destroy)'(body_q);
   assign create_ring = $bits(create_ring)'(body_q);
@@ -109,20 +118,24 @@ module riptide_command
   assign write_handle = $bits(write_handle)'(body_q);
   assign write_source = $bits(write_source)'(body_q);
 
-  assign opcode = header_q.opcode;
+  assign write_flow = $bits(write_flow)'(body_q);
+
+assign opcode = header_q.opcode;
   assign target = opcode == OpcodeDestroy ? destroy.table_ : '1;
   assign slot = {ring_i, done_q[3:0], 8'b0};
   assign phase = !done_q[$clog2(Entries)];
   assign is_waiting_o = posted_i != done_q && posted_i - done_q <= 16'(Entries);
   assign is_loaded_o = state_q != Read;
-  assign number_o = 24'(opcode == OpcodeCreateQp ? create_qp.number : opcode == OpcodeModifyQp ? modify.number : query.number);
-  assign is_qp = qp_i.valid && 32'(qp_i.number) == (opcode == OpcodeModifyQp ? modify.number : query.number);
+  assign number = opcode == OpcodeCreateQp ? create_qp.number : opcode == OpcodeModifyQp ? modify.number
+      : opcode == OpcodeWriteFlow ? write_flow.owner : query.number;
+  assign number_o = number[23:0];
+  assign is_qp = qp_i.valid && 32'(qp_i.number) == number;
   assign leaves = target == TableQp || opcode == OpcodeModifyQp && modify.to == QpStateReset;
   assign needs_block = opcode == OpcodeModifyQp && modify.to inside {[QpStateInit : QpStateSendError]}
       && modify.attributes.responder_reads != 0 && !qp_i.responder.has_records;
   assign index_o = opcode == OpcodeCreateEventRing ? create_ring.index : opcode == OpcodeWriteAddressHandle ? write_handle.index
       : opcode == OpcodeWriteSource ? write_source.index : destroy.id;
-  assign unused = ^{header, srq_i, key_i, handle_i, line_i};
+  assign unused = ^{header, srq_i, key_i, handle_i, line_i, flow_i};
 
   function automatic logic ring_fits(ring_t ring, int most, int least_slot, int most_slot, logic is_list);
     logic [63:0] size = (64'(ring.entries[18:0]) << slot_shift(ring.slot_size)) + (most_slot == 32 ? 64'd4 : 64'd0);
@@ -167,7 +180,8 @@ module riptide_command
         unique case (target)
           TableQp: is_good &= is_qp;
           TableCq, TableSrq, TableKey: ;
-          TableAddressHandle: is_good &= handle_i.valid;
+          TableFlow: is_good &= index_o < FlowSlots;
+TableAddressHandle: is_good &= handle_i.valid;
           TableSource: is_good &= index_o < Sources && sources_o[index_o[$clog2(Sources)-1:0]].valid;
           TableEventRing: is_good &= index_o < EventRings && event_rings_i[index_o[$clog2(EventRings)-1:0]];
           default: verdict = OutcomeUnsupported;
@@ -198,7 +212,18 @@ module riptide_command
       end
       OpcodeWriteAddressHandle: is_good = ends_by($bits(write_handle)) && index_o < Handles && write_handle.domain >> 20 == 0;
       OpcodeWriteSource: is_good = write_source_ok(write_source) && ends_by($bits(write_source)) && index_o < Sources;
-      default: verdict = OutcomeUnsupported;
+      OpcodeWriteFlow: begin
+        is_good = write_flow_ok(write_flow) && ends_by($bits(write_flow)) && write_flow.index < FlowSlots
+            && 33'(write_flow.first_entry) + 33'(write_flow.entries) <= 33'(TidEntries);
+        if (write_flow.kind == FlowKindConnection) begin
+          is_good &= write_flow.entries == ConnectionEntries && is_qp && 8'(qp_i.service) <= ServiceUc
+              && (!lease_i.valid || lease_i.slot == flow_t'(write_flow.index));
+        end else begin
+          is_good &= write_flow.kind == FlowKindWindow && write_flow.length inside {[1 : MaxMessage]}
+              && write_flow.record.offset[2:0] == 0 && pages_fit(write_flow.record, 64'd8);
+        end
+      end
+default: verdict = OutcomeUnsupported;
     endcase
     if (verdict == OutcomeDone && (!is_good || has_surplus_q)) verdict = OutcomeInvalid;
     if (!command_header_ok(header_q) || header_q.phase != 8'(phase) || header_q.length > 16'(ReplyOffset - 16)) verdict = OutcomeInvalid;
@@ -211,7 +236,7 @@ module riptide_command
       {reply.state, reply.send_psn, reply.receive_psn} = {8'(qp_i.state), 32'(qp_i.requester.sent), 32'(qp_i.responder.expected)};
       reply.draining = 8'(is_state(qp_i, QpStateSendDrain) && qp_i.requester.oldest != qp_i.requester.begun);
     end
-    {line_o, dma_o, cq_o, srq_o, key_o} = '0;
+    {line_o, dma_o, cq_o, srq_o, key_o, flow_o} = '0;
     if (active_i) begin
       unique case (state_q)
         Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: slot | 64'({line_q, 6'b0}), default: '0};
@@ -237,8 +262,22 @@ module riptide_command
             default: ;
           endcase
         end
-        SecondCall: {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqExists, create_qp.receive_cq};
-        ThirdCall: if (create_qp.srq != '1) {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, SrqGet, create_qp.srq};
+        SecondCall:
+        if (opcode == OpcodeCreateQp) begin
+          {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqExists, create_qp.receive_cq};
+        end else if (opcode == OpcodeWriteFlow) begin
+          flow_o = '{
+              1'b1, FlowArm, flow_t'(write_flow.index), write_flow.owner, load_pages(write_flow.record), generation_i,
+              write_flow.address, write_flow.length, $bits(flow_o.first_entry)'(write_flow.first_entry),
+              $bits(flow_o.entries)'(write_flow.entries), write_flow.generation
+          };
+          if (write_flow.kind == FlowKindConnection) {flow_o.operation, flow_o.owner} = {FlowLease, number & 32'(Qps - 1)};
+        end else if (target == TableFlow) begin
+          {flow_o.valid, flow_o.operation, flow_o.index} = {1'b1, FlowDestroy, flow_t'(destroy.id)};
+        end else if (leaves && lease_i.valid) begin
+          {flow_o.valid, flow_o.operation, flow_o.index} = {1'b1, FlowDetach, lease_i.slot};
+        end
+        ThirdCall: if (opcode == OpcodeCreateQp && create_qp.srq != '1) {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, SrqGet, create_qp.srq};
         Reply: dma_o = '{1'b1, DmaWriteData, slot | 64'(ReplyOffset), 13'd32, '0, reply};
         default: ;
       endcase
@@ -266,18 +305,23 @@ module riptide_command
       {qp_o.send_cq, qp_o.receive_cq, qp_o.generation} = {create_qp.send_cq[15:0], create_qp.receive_cq[15:0], generation_i};
     end else if (state_q == Apply && leaves) begin
       {qp_o.state, qp_o.attributes, qp_o.requester, qp_o.responder} = '0;
-      {qp_o.cq_failed, qp_o.notify_drained, qp_o.last_receive_reported} = '0;
+      {qp_o.cq_failed, qp_o.notify_drained, qp_o.last_receive_reported, qp_o.gaps, qp_o.rate.is_slowed} = '0;
       // Its counts start again, so the cache must not know its slots.
       {qp_o.valid, qp_o.generation} = {opcode != OpcodeDestroy, generation_i};
-    end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
+    end else if (state_q == Apply && opcode == OpcodeWriteFlow && write_flow.kind == FlowKindConnection) begin
+      {qp_o.gaps, qp_o.requester.is_stalled} = '0;
+end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
       qp_o.state = modify.to[2:0];
       if (modify.to != 8'(qp_i.state)) qp_o.notify_drained = modify.to == QpStateSendDrain && modify.notify_drained != 0;
       if (modify.to != QpStateError) begin
         {qp_o.attributes, qp_o.requester.blocked} = {modify.attributes, 1'b0};
         if (needs_block) {qp_o.responder.has_records, qp_o.responder.block} = {1'b1, block_i};
-        if (8'(qp_i.state) < QpStateReadyToReceive) qp_o.responder.expected = modify.attributes.receive_psn[23:0];
+        if (8'(qp_i.state) < QpStateReadyToReceive) begin
+          {qp_o.responder.expected, qp_o.may_select} = {modify.attributes.receive_psn[23:0], may_select_i && is_service(qp_i, ServiceRc)};
+        end
         if (8'(qp_i.state) < QpStateReadyToSend) begin
           qp_o.requester = restart(qp_i.requester.posted, qp_i.requester.oldest, modify.attributes.send_psn[23:0]);
+          qp_o.requester.generation = qp_i.requester.generation;
         end
       end
     end
@@ -311,10 +355,11 @@ module riptide_command
         end
         Judge: {outcome_q, state_q} <= {verdict, verdict == OutcomeDone ? FirstCall : Reply};
         FirstCall, SecondCall, ThirdCall:
-        if (cq_i.done || srq_i.done || key_i.done || !(cq_o.valid || srq_o.valid || key_o.valid)) begin
+        if (cq_i.done || srq_i.done || key_o.valid && key_i.done || flow_i.done || !(cq_o.valid || srq_o.valid || key_o.valid || flow_o.valid)) begin
           limit_q <= srq_i.limit;
-          state_q <= opcode != OpcodeCreateQp || state_q == ThirdCall ? Apply : state_q == FirstCall ? SecondCall : ThirdCall;
-          if (cq_i.done && cq_i.refused && !leaves || srq_i.done && srq_i.refused || key_i.done && key_i.refused) begin
+          state_q <= state_q == ThirdCall ? Apply : state_q == FirstCall ? SecondCall : ThirdCall;
+          if (cq_i.done && cq_i.refused && !leaves || srq_i.done && srq_i.refused || key_o.valid && key_i.refused
+              || flow_i.done && flow_i.refused) begin
             {outcome_q, state_q} <= {OutcomeInvalid, Reply};
           end
         end

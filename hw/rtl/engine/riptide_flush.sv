@@ -4,6 +4,7 @@
 module riptide_flush
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
 (
     input logic clk_i,

@@ -4,6 +4,8 @@
 module riptide_notify
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
 #(
     parameter int Qps = 1024

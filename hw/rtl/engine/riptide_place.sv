@@ -5,6 +5,8 @@
 module riptide_place
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
 (
@@ -16,6 +18,7 @@ module riptide_place
     output logic       [2:0] state_o,
     output progress_t        progress_o,
     input  packet_t          packet_i,
+    input settings_t settings_i,
 
     output srq_request_t  srq_o,
     input  srq_result_t   srq_i,
@@ -70,18 +73,19 @@ module riptide_place
   walk_request_t list;
   logic [3:0] sges_q;
   logic [32:0] message_end;
-  logic is_write, is_reliable, is_datagram, is_connected, fits_mtu, unused;
+  logic is_write, is_reliable, is_datagram, is_connected, has_reth, unused;
 
   assign responder = qp_i.responder;
   assign opcode = packet_i.opcode;
   assign header = slot_i.data[127:0];
   assign is_write = opcode.operation == OpWrite;
-  assign is_reliable = is_service(qp_i, ServiceRc);
+  assign has_reth = is_write && (opcode.first || opcode.is_selective);
+assign is_reliable = is_service(qp_i, ServiceRc);
   assign is_datagram = is_service(qp_i, ServiceUd);
   assign is_connected = 8'(qp_i.service) <= ServiceUc;
   assign message_end = 33'(responder.offset) + 33'(packet_i.length);
-  assign fits_mtu = opcode.last ? packet_i.length <= mtu(qp_i) && (opcode.first || packet_i.length != 0) : packet_i.length == mtu(qp_i);
-  assign unused = ^{packet_i, opcode, slot_i, walk_i, key_i, srq_q, cq_i};
+  
+  assign unused = ^{packet_i, opcode, slot_i, walk_i, key_i, srq_q, cq_i, settings_i};
 
   // The held receive, and whose its buffers are.
   always_comb begin
@@ -105,7 +109,7 @@ module riptide_place
     if (opcode.immediate) begin
       completion.immediate = swap32(
         is_datagram ? packet_i.extension.datagram.immediate
-          : is_write && opcode.first ? packet_i.extension.rdma.immediate : packet_i.extension.plain.word
+          : has_reth ? packet_i.extension.rdma.immediate : packet_i.extension.plain.word
       );
     end
     if (is_datagram) begin
@@ -136,7 +140,9 @@ module riptide_place
         end
         Payload: begin
           walk_o = is_write ? walk_range(qp_i, responder.whole, RemoteWrite, WalkScatter) : list;
-          {walk_o.offset, walk_o.length, walk_o.position} = {responder.offset, packet_i.length, packet_i.payload};
+          walk_o = with_payload(walk_o, packet_i, responder.offset);
+          walk_o.large_ = '{is_write && responder.whole.length >= settings_i.flow_threshold, LaneRequests};
+          walk_o.reports = is_write;
         end
         Invalidate: {key_o.valid, key_o.operation, key_o.who, key_o.key} = {1'b1, KeyInvalidate, qp_i.who, packet_i.extension.plain.word};
         Complete: begin
@@ -172,18 +178,17 @@ module riptide_place
             {progress_o.done, progress_o.counts} = {!opcode.first, count(CounterOutOfSequence)};
           end
         end
-        if (is_connected && opcode.first && !progress_o.done) begin
-          responder_o.offset = '0;
-          responder_o.whole = '{key: packet_i.extension.rdma.key, length: packet_i.extension.rdma.length, address: packet_i.extension.rdma.address};
+        if (is_connected && (opcode.first || has_reth) && !progress_o.done) begin
+          responder_o.offset = is_write && opcode.is_selective ? packet_i.flow.offset : '0;
+          responder_o.whole = range_of(packet_i);
         end
       end
       Judge: begin
         {state_d, refusal_d} = {Refuse, Invalid};
-        if (fits_mtu && message_end <= 33'(MaxMessage)
+        if (fits_mtu(qp_i, packet_i) && message_end <= 33'(MaxMessage)
             && responder.message == (opcode.first ? MessageNone : is_write ? MessageWrite : MessageSend)) begin
           if (!is_write) state_d = Hold;
-          else if (qp_i.attributes.access.remote_write && responder.whole.length <= MaxMessage
-                   && (opcode.last ? message_end == 33'(responder.whole.length) : message_end < 33'(responder.whole.length))) begin
+          else if (fits_write(qp_i, responder.whole, opcode.last, message_end)) begin
             // Each packet's walk checks the whole range, so a WRITE that runs past its region
             // changes nothing.
             state_d = opcode.immediate ? CheckRange : Payload;

@@ -4,6 +4,9 @@
 module riptide_replay
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
+  import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
 (
@@ -20,11 +23,11 @@ module riptide_replay
     output line_request_t       line_o,
     input  line_result_t        line_i,
     // `record_i` comes a cycle after its index.
-    output logic          [3:0] record_index_o,
+    output logic          [4:0] record_index_o,
     input  record_t             record_i,
     output record_write_t       record_o
 );
-  typedef enum logic [2:0] {
+  typedef enum logic [3:0] {
     Start,
     Check,
     Read,
@@ -32,7 +35,8 @@ module riptide_replay
     Record,
     Look,
     Compare,
-    Repeat
+    Repeat,
+    Repair
   } state_e;
 
   state_e state_d, state_q;
@@ -44,7 +48,8 @@ module riptide_replay
   // How far before the head the record is that a duplicate is being compared with.
   logic [4:0] age_q, place;
   psn_t packets;
-  logic is_read, is_duplicate, is_allowed, unused;
+  logic [1:0] again;
+  logic has_room_for_repair, is_read, is_duplicate, is_allowed, unused;
 
   assign responder = qp_i.responder;
   assign is_read = packet_i.opcode.operation == OpRead;
@@ -54,8 +59,10 @@ module riptide_replay
   assign packets = packet_count(range.length, mtu_shift(qp_i));
   assign is_allowed = packet_i.opcode.operation != OpUnsupported && responder.has_records && qp_i.attributes.responder_reads != 0
       && (qp_i.attributes.access & access) != 0 && (is_read ? range.length <= MaxMessage : range.address[2:0] == 0);
-  assign place = responder.head - age_q;
-  assign record_index_o = active_i ? place[3:0] : '0;
+  assign again = packet_i.opcode.is_selective ? packet_i.flow.again : AgainRewind;
+  assign has_room_for_repair = responder.repairs_end - responder.repairing != 3'(Repairs) && packets <= psn_t'(Window);
+assign place = responder.head - age_q;
+  assign record_index_o = active_i ? 5'(place[3:0]) : '0;
   assign unused = ^{packet_i, walk_i, line_i, record_i};
 
   always_comb begin
@@ -74,9 +81,10 @@ module riptide_replay
           walk_o.length = 14'd8;
           walk_o.value = packet_i.extension.atomic.value + (packet_i.opcode.operation == OpFetchAdd ? original_q : '0);
         end
-        Record: record_o = '{1'b1, responder.head[3:0], record};
+        Record: record_o = '{1'b1, 5'(responder.head[3:0]), record};
         // A READ is carried out again from where the requester asks.
-        Repeat: record_o = '{is_read, place[3:0], record};
+        Repeat: record_o = '{is_read, 5'(place[3:0]), record};
+        Repair: record_o = '{1'b1, {3'b100, responder.repairs_end[1:0]}, record};
         default: ;
       endcase
     end
@@ -90,7 +98,8 @@ module riptide_replay
       if (is_duplicate) begin
         // One that cannot be answered may be a stray, so it does not end the QP.
         progress_o.counts = count(CounterDuplicates);
-        progress_o.done = !is_allowed || packets > responder.expected - packet_i.psn;
+        progress_o.done = !is_allowed || packets > responder.expected - packet_i.psn || again == AgainNo
+            || again == AgainRepair && !has_room_for_repair;
         state_d = is_read ? Check : Look;
       end else if (!is_allowed || responder.message != MessageNone) begin
         refusal = SyndromeInvalid;
@@ -99,7 +108,7 @@ module riptide_replay
       end
       Check:
       if (walk_i.done) begin
-        if (is_duplicate) {progress_o.done, state_d} = {walk_i.refused, Look};
+        if (is_duplicate) {progress_o.done, state_d} = {walk_i.refused, again == AgainRepair ? Repair : Look};
         else if (walk_i.refused) refusal = SyndromeAccess;
         else if (!is_read && walk_i.address[2:0] != 0) refusal = SyndromeInvalid;
         else state_d = is_read ? Record : Read;
@@ -126,7 +135,9 @@ module riptide_replay
       Look: {progress_o.done, state_d} = {age_q > responder.records, Compare};
       Compare: begin
         automatic psn_t span = record_i.is_atomic ? 24'd1 : packet_count(record_i.range.length, mtu_shift(qp_i));
-        state_d = record_i.is_atomic != is_read && packet_i.psn - record_i.psn < span ? Repeat : Look;
+        // An earlier duplicate may have asked for less of the READ than this one does.
+        automatic logic overlaps = packet_i.psn - record_i.psn < span || record_i.psn - packet_i.psn < packets;
+        state_d = record_i.is_atomic == is_read || !overlaps ? Look : again == AgainRepair ? Repair : Repeat;
       end
       Repeat: begin
         // The requester has gone back, and will ask for everything after this again.
@@ -136,7 +147,8 @@ module riptide_replay
           {responder_o.answering, responder_o.answered} = {place, 24'd0};
         end
       end
-    endcase
+    default: {progress_o.done, responder_o.repairs_end} = {1'b1, responder.repairs_end + 3'd1};
+endcase
     unique case (refusal)
       SyndromeInvalid: {responder_o, progress_o.counts} = {refuse(responder, refusal, raise(EventKindQpRequestError)), count(CounterInvalidRequests)};
       SyndromeAccess: {responder_o, progress_o.counts} = {refuse(responder, refusal, raise(EventKindQpAccessError)), count(CounterAccessErrors)};
@@ -151,6 +163,7 @@ module riptide_replay
     if (state_q == Start) age_q <= 5'd1;
     if (state_q == Compare && state_d == Look) age_q <= age_q + 1;
     if (state_q == Check) address_q <= walk_i.address;
-    if (state_q == Read) original_q <= line_i.data[64*address_q[5:3]+:64];
+    if (state_q == Compare) original_q <= record_i.range.address;
+if (state_q == Read) original_q <= line_i.data[64*address_q[5:3]+:64];
   end
 endmodule

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// One turn of a responder: sends the next packet of its oldest answer, or else the ACK that it owes.
+// One turn of a responder: sends a packet without payload that it owes, or else the next packet of
+// a repair or of its oldest answer.
 module riptide_respond
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
 (
@@ -15,8 +18,9 @@ module riptide_respond
     output logic       [2:0] state_o,
     output progress_t        progress_o,
     input  position_t        position_i,
+    input settings_t settings_i,
 
-    output logic          [3:0] record_index_o,
+    output logic          [4:0] record_index_o,
     input  record_t             record_i,
     output walk_request_t       walk_o,
     input  walk_result_t        walk_i,
@@ -35,16 +39,19 @@ module riptide_respond
   responder_t responder;
   logic [31:0] offset, rest;
   length_t length;
-  logic is_first, is_last, refused_q, unused;
+  psn_t answered;
+  logic is_repair, is_first, is_last, refused_q, unused;
 
   assign responder = qp_i.responder;
-  assign record_index_o = active_i ? responder.answering[3:0] : '0;
-  assign offset = offset_of(qp_i, responder.answered);
+  assign is_repair = has_repairs(responder);
+  assign answered = is_repair ? psn_t'(responder.repaired) : responder.answered;
+  assign record_index_o = !active_i ? '0 : is_repair ? {3'b100, responder.repairing[1:0]} : 5'(responder.answering[3:0]);
+  assign offset = offset_of(qp_i, answered);
   assign rest = record_i.range.length - offset;
-  assign is_first = responder.answered == 0;
+  assign is_first = answered == 0;
   assign is_last = rest <= 32'(mtu(qp_i));
   assign length = record_i.is_atomic ? '0 : is_last ? length_t'(rest) : mtu(qp_i);
-  assign unused = ^walk_i;
+  assign unused = ^{walk_i, settings_i};
 
   always_comb begin
     {walk_o, frame_o} = '0;
@@ -52,11 +59,16 @@ module riptide_respond
       // Memory is read as each packet leaves.
       walk_o = walk_range(qp_i, record_i.range, RemoteRead, WalkGather);
       {walk_o.offset, walk_o.length, walk_o.position} = {offset, length, position_i};
-    end else if (active_i && (state_q != Start || !has_answers(responder))) begin
-      frame_o = frame_for(qp_i, record_i.psn + responder.answered);
+    end else if (active_i && (state_q != Start || owes_signal(responder))) begin
+      frame_o = frame_for(qp_i, record_i.psn + answered);
       frame_o.opcode = 8'(CodeAck);
       frame_o.extension.ack = '{SyndromeAck, responder.msn, record_i.range.address, '0};
-      if (state_q == Start) begin
+      if (state_q == Start && responder.owes_cnp) begin
+        {frame_o.opcode, frame_o.sender.psn, frame_o.extension} = {Cnp, psn_t'(0), extension_t'(0)};
+        frame_o.path.traffic_class = {settings_i.cnp_dscp, 2'b00};
+      end else if (state_q == Start && responder.owes_hello) begin
+        {frame_o.opcode, frame_o.sender.psn, frame_o.flow.generation} = {Selective, CodeHello, psn_t'(0), 16'd1};
+      end else if (state_q == Start) begin
         frame_o.sender.psn = responder.expected - psn_t'(responder.syndrome == SyndromeAck);
         frame_o.extension.ack.syndrome = responder.syndrome;
       end else if (state_q == Refuse) begin
@@ -66,21 +78,30 @@ module riptide_respond
         if (record_i.is_atomic) frame_o.opcode[4:0] = CodeAtomicAck;
         else if (is_first) frame_o.opcode[4:0] = is_last ? CodeResponseOnly : CodeResponseFirst;
         else frame_o.opcode[4:0] = is_last ? CodeResponseLast : CodeResponseMiddle;
+        frame_o = in_generation(frame_o, responder.generation);
       end
     end
   end
 
   always_comb begin
     {responder_o, state_o, progress_o} = {responder, qp_i.state, progress_t'(0)};
-    if (state_q == Start && !has_answers(responder)) begin
+    if (state_q == Start && responder.owes_cnp) begin
+      {progress_o.done, progress_o.counts, responder_o.owes_cnp} = {1'b1, count(CounterCnpsSent), 1'b0};
+    end else if (state_q == Start && responder.owes_hello) begin
+      {progress_o.done, responder_o.owes_hello} = 2'b10;
+    end else if (state_q == Start && owes_signal(responder)) begin
       {progress_o.done, responder_o.owes_ack} = 2'b10;
       if (is_fatal(responder.syndrome)) {state_o, progress_o.events} = {3'(QpStateError), responder.fatal_events};
-    end else if (state_q == Answer && !refused_q) begin
+    end else if (state_q == Answer && !refused_q && is_repair) begin
+      progress_o.done = 1'b1;
+      responder_o.repairing = responder.repairing + 3'(is_last);
+      responder_o.repaired = is_last ? '0 : responder.repaired + 1;
+end else if (state_q == Answer && !refused_q) begin
       progress_o.done = 1'b1;
       responder_o.answering = responder.answering + 5'(is_last);
       responder_o.answered = is_last ? '0 : responder.answered + 1;
     end else if (state_q == Refuse) begin
-      progress_o = '{1'b1, 1'b0, count(CounterAccessErrors), raise(EventKindQpAccessError)};
+      progress_o = '{done: 1'b1, counts: count(CounterAccessErrors), events: raise(EventKindQpAccessError), default: '0};
       state_o = 3'(QpStateError);
     end
   end

@@ -7,6 +7,9 @@
 module riptide_retire
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
+  import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
 (
@@ -21,6 +24,8 @@ module riptide_retire
     input  logic             has_packet_i,
     input  packet_t          packet_i,
     input  logic             is_fenced_i,
+    input logic is_leased_i,
+    input settings_t settings_i,
 
     output slot_request_t slot_o,
     input  slot_result_t  slot_i,
@@ -64,7 +69,7 @@ module riptide_retire
   assign is_expected = header_q.opcode == SendOpcodeRead
       ? packet_i.opcode.operation == OpReadResponse && 32'(packet_i.length) == (left == 1 ? rest : 32'(mtu(qp_i)))
       : is_atomic(header_q) && packet_i.opcode.operation == OpAtomicAck;
-  assign unused = ^{packet_i, walk_i, cq_i};
+  assign unused = ^{packet_i, walk_i, cq_i, settings_i};
 
   function automatic logic [7:0] completion_opcode(logic [7:0] opcode);
     unique case (opcode)
@@ -85,9 +90,9 @@ module riptide_retire
   endfunction
 
   function automatic requester_t go_back(requester_t back);
-    {back.cursor, back.cursor_psn} = {back.oldest, back.oldest_psn};
-    {back.next, back.heard, back.awaited} = {3{back.unacknowledged}};
-    {back.reads, back.blocked, back.timer, back.recovering} = {6'd0, TimerStopped, 1'b1};
+    back = rewind(back, back.unacknowledged);
+    {back.heard, back.awaited} = {2{back.unacknowledged}};
+    {back.repair_count, back.is_stalled, back.timer, back.recovering, back.forgets} = {4'd0, TimerStopped, 1'b1, is_leased_i};
     return back;
   endfunction
 
@@ -96,8 +101,9 @@ module riptide_retire
     if (active_i && state_q == Header) slot_o = '{1'b1, send_work(qp_i, requester.oldest), 3'd0, 1'b0};
     if (active_i && state_q == Place) begin
       walk_o = walk_send(qp_i, header_q, requester.oldest, is_atomic(header_q) ? WalkStore : WalkScatter);
-      walk_o.length = is_atomic(header_q) ? 14'd8 : packet_i.length;
-      {walk_o.offset, walk_o.position, walk_o.value} = {offset, packet_i.payload, packet_i.extension.ack.original};
+      walk_o = with_payload(walk_o, packet_i, offset);
+      if (is_atomic(header_q)) {walk_o.length, walk_o.value} = {14'd8, packet_i.extension.ack.original};
+      walk_o.large_ = '{!is_atomic(header_q) && header_q.length >= settings_i.flow_threshold, LaneResponses};
     end
     if (active_i && state_q == Complete) begin
       cq_o = completion_for(
@@ -117,6 +123,8 @@ module riptide_retire
     automatic status_e failure = StatusSuccess;
     automatic psn_t advance = '0;
     automatic logic retries = 1'b0;
+    automatic near_t start = near_t'(packet_i.psn);
+    automatic logic [4:0] answered = '0;
     {state_d, requester_o, state_o, progress_o} = {state_q, requester, qp_i.state, progress_t'(0)};
     is_used_d = is_used_q;
     unique case (state_q)
@@ -125,13 +133,23 @@ module riptide_retire
         if (has_packet_i) begin
           if (!is_sending(qp_i) || packet_i.psn - requester.unacknowledged >= requester.sent - requester.unacknowledged) begin
             {progress_o.done, progress_o.counts, is_used_d} = {1'b1, count(CounterDropStaleResponse), 1'b1};
-          end else begin
+          end else if (packet_i.opcode.operation >= OpRepair) begin
+            
+            {progress_o.done, is_used_d} = 2'b11;
+            if (packet_i.opcode.operation == OpRepair) begin
+              requester_o = add_repair(requester, '{start, start + near_t'(reach(packet_i.flow.offset)), 1'b0});
+            end else if (psn_before(packet_i.psn, requester.next)) begin
+              requester_o = rewind(requester, packet_i.psn);
+            end
+end else begin
             if (psn_before(requester.heard, through)) requester_o.heard = through;
             {progress_o.done, is_used_d} = {2{through != packet_i.psn}};
           end
         end else if (!can_retire(requester)) begin
           {progress_o.done, requester_o.timer} = {1'b1, TimerStopped};
           if (requester.timer == TimerAck) {retries, progress_o.counts} = {1'b1, count(CounterAckTimeouts)};
+          // All that is on its way becomes stale.
+          if (retries && requester.generation != 0) requester_o.generation = requester.generation == '1 ? 16'd2 : requester.generation + 1;
         end
       end
       Header:
@@ -143,14 +161,21 @@ module riptide_retire
         progress_o.done = 1'b1;
         if (requester.oldest == requester.begun && !is_failed) begin
           // Only a slot that has changed since it was sent gets here.
-          {requester_o.heard, is_used_d} = {requester.unacknowledged, 1'b1};
+          {requester_o.heard, requester_o.placed, is_used_d} = {requester.unacknowledged, 11'd0, 1'b1};
         end else if (is_failed || left == 0) begin
           {progress_o.done, state_d} = {1'b0, Fence};
-        end else if (heard != 0 && has_response(header_q)) begin
-          {requester_o.heard, is_used_d, retries} = {requester.unacknowledged, 1'b1, !requester.recovering};
-          if (retries) progress_o.counts = count(CounterResponseGaps);
-        end else if (heard != 0) begin
+        end else if (requester.placed != 0) begin
+          {advance, requester_o.placed} = {psn_t'(requester.placed) < left ? psn_t'(requester.placed) : left, 11'd0};
+        end else if (heard != 0 && !has_response(header_q)) begin
           advance = heard < left ? heard : left;
+        end else if (heard != 0 && !(has_packet_i && packet_i.psn == requester.unacknowledged)) begin
+          progress_o.wants_slot = requester.generation != 0;
+          if (requester.generation != 0 && is_leased_i && (!has_packet_i || syndrome < 7'h20)) begin
+            {requester_o.is_stalled, requester_o.check_oldest} = 2'b10;
+          end else begin
+            {requester_o.heard, is_used_d, retries} = {requester.unacknowledged, 1'b1, !requester.recovering};
+            if (retries) progress_o.counts = count(CounterResponseGaps);
+          end
         end else if (!has_packet_i) begin
           requester_o.check_oldest = 1'b0;
         end else begin
@@ -185,12 +210,7 @@ module riptide_retire
           {failure, progress_o.counts} = {StatusLocalProtection, count(CounterLocalErrors)};
         end else begin
           advance = 24'd1;
-          requester_o.heard = requester.unacknowledged + 1;
-          // A request that was not sent again since going back is not counted among them.
-          if (requester.next != requester.unacknowledged && requester.reads != 0
-              && (left == 1 || (index + 1) % psn_t'(ReadSpan) == 0)) begin
-            requester_o.reads = requester.reads - 1;
-          end
+          
         end
       end
       // A completion gives the buffers back, which no read may touch after that.
@@ -206,8 +226,9 @@ module riptide_retire
         requester_o.oldest_psn = requester.unacknowledged;
         if (requester.cursor == requester.oldest) begin
           {requester_o.cursor, requester_o.cursor_psn} = {requester_o.oldest, requester.unacknowledged};
-          requester_o.next = requester.unacknowledged;
+          {requester_o.run.is_valid, requester_o.is_in_run} = '0;
         end
+        if (requester.seeker.index == requester.oldest) requester_o.seeker.is_valid = 1'b0;
         requester_o.has_local &= requester_o.oldest != requester.begun;
         {requester_o.check_oldest, requester_o.blocked} = {requester_o.has_local, 1'b0};
         if (is_failed) begin
@@ -230,7 +251,13 @@ module riptide_retire
 
     if (advance != 0) begin
       requester_o.unacknowledged = requester.unacknowledged + advance;
-      if (psn_before(requester.next, requester_o.unacknowledged)) requester_o.next = requester_o.unacknowledged;
+      if (psn_before(requester.heard, requester_o.unacknowledged)) requester_o.heard = requester_o.unacknowledged;
+      // A request that was not sent again since going back is not counted among them.
+      if (has_response(header_q) && requester.next != requester.unacknowledged) begin
+        answered = spans_between(index, index + advance, index + left);
+      end
+      {requester_o.reads, requester_o.is_stalled} = {requester.reads > answered ? requester.reads - answered : 5'd0, 1'b0};
+if (psn_before(requester.next, requester_o.unacknowledged)) requester_o.next = requester_o.unacknowledged;
       {requester_o.retries, requester_o.rnr_retries, requester_o.recovering, requester_o.blocked} = '0;
       requester_o = start_timer(requester_o, qp_i.attributes.timeout, now_i);
       if (advance == left) {progress_o.done, state_d} = {1'b0, Fence};
@@ -238,7 +265,7 @@ module riptide_retire
     if (retries && 8'(requester.retries) >= qp_i.attributes.retries) begin
       {failure, progress_o.counts} = {StatusRetriesExceeded, progress_o.counts | count(CounterRetriesExceeded)};
     end else if (retries) begin
-      requester_o = go_back(requester);
+      requester_o = go_back(requester_o);
       requester_o.retries = requester.retries + 1;
     end
     if (failure != StatusSuccess) requester_o = fail(requester_o, requester.oldest, failure);

@@ -9,6 +9,9 @@
 module riptide_sequencer
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
+  import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
 #(
     parameter int Qps = 1024
@@ -19,6 +22,9 @@ module riptide_sequencer
     input logic [16:0] clear_index_i,
     input logic stops_i,
     input time_t now_i,
+    // In units of 128 ns.
+    input logic [23:0] fine_now_i,
+    input settings_t settings_i,
 
     // What asks for turns, by `cause_e`, and the QP that each names.
     input  logic    [CauseReady-1:0]       wants_i,
@@ -32,16 +38,26 @@ module riptide_sequencer
     input  logic                           is_command_loaded_i,
     input  logic                           can_send_i,
 
-    output unit_e     unit_o,
+    // The QP's flow slot is being looked for, and a held packet read.
+    output logic loads_o,
+    input lease_t lease_i,
+    output lease_t lease_o,
+    output hold_t recalled_o,
+
+    output turn_t turn_o,
     output qp_t       qp_o,
     input  qp_t       qp_i,
     input  progress_t progress_i,
     input  logic      lost_completion_i,
+    input logic wants_slot_i,
+    input frame_t frame_i,
     // Something outside the context has changed.
     input  logic      commits_i,
     input  logic      misses_i,
     input  logic      asks_i,
     output logic      abort_o,
+    // This turn or an earlier try of it has missed the cache.
+    output logic has_waited_o,
 
     output event_request_t event_o,
     input  logic           event_ready_i,
@@ -51,10 +67,15 @@ module riptide_sequencer
     // The context is being stored, at this index.
     output logic           stores_o,
     output logic [23:0]    index_o,
-    output logic           busy_o
+    // Every QP that has something to do waits for time to pass, or for the wire.
+    output logic dozes_o,
+output logic           busy_o
 );
   localparam int Bits = $clog2(Qps);
   localparam int Causes = int'(CauseReady) + 1;
+  // The least time between two `FlowMiss` events of a QP, in units of 2^20 ns, and of any two QPs.
+  localparam logic [15:0] MissInterval = 16'd10;
+  localparam logic [19:0] MissSpacing = 20'd50;
 
   typedef enum logic [2:0] {
     Pick,
@@ -72,18 +93,22 @@ module riptide_sequencer
   } standing_t;
 
   state_e state_q;
-  qp_t stored;
+  qp_t stored, admitted;
+  turn_t turn;
+  progress_t admission;
   standing_t standing, standing_d, standing_q;
   cause_e cause, last_q;
-  unit_e unit;
+  
   logic [Causes-1:0] wants;
   logic [23:0] number;
-  logic [Bits-1:0] ready;
-  counts_t drop, counts_q;
+  logic [Bits-1:0] ready, first_idle_q;
+  logic [19:0] asked_q;
+  logic [24:0] waited_for_q;
+  counts_t counts_q;
   events_t events_q;
-  logic has_ready, is_empty, is_established, has_work, committed_q, aborted_q, keeps_q, unused_ready, unused;
+  logic has_ready, is_empty, asks_slot, wants_slot_q, has_asked_q, has_idle_q, is_idle_q, missed_q, committed_q, aborted_q, keeps_q, unused_ready, unused;
 
-  assign wants = {has_ready, wants_i};
+  assign wants = {has_ready && !dozes_o, wants_i};
 
   // Doorbells go first, so that a later command or packet finds them counted.
   always_comb begin
@@ -137,42 +162,30 @@ module riptide_sequencer
       .empty_o(is_empty)
   );
 
-  // Which unit has the turn.
-  always_comb begin
-    automatic logic is_frame = 8'(packet_i.opcode.service) == ServiceEthernet;
-    automatic logic is_response = packet_i.opcode.operation >= OpReadResponse;
-    automatic logic is_connected = 8'(stored.service) <= ServiceUc;
-    automatic logic [7:0] source = stored.attributes.path.source;
-    {unit, drop, is_established} = {UnitNone, counts_t'(0), 1'b0};
-    unique case (cause_o)
-      CauseDoorbell, CauseSent: unit = UnitNotify;
-      // An ACK leaves before a command can destroy its QP.
-      CauseCommand:
-      unit = is_command_loaded_i && wants_respond(stored) && !has_answers(stored.responder) && can_send_i ? UnitRespond : UnitCommand;
-      CausePacket:
-      if (!stored.valid || stored.number != index_o || stored.service != packet_i.opcode.service || !is_receiving(stored)) begin
-        drop = count(is_frame ? CounterDropEthernet : CounterDropNoQp);
-      end else if (is_connected && !(packet_i.source_ip == stored.attributes.path.ip && source < 8'(Sources) && packet_i.sources[source[$clog2(Sources)-1:0]])) begin
-        drop = count(CounterDropWrongPeer);
-      end else if (is_response) begin
-        unit = UnitRetire;
-      end else if (stored.responder.owes_ack && is_fatal(stored.responder.syndrome)) begin
-        drop = count(CounterDropNoQp);
-      end else begin
-        unit = packet_i.opcode.operation > OpWrite && !psn_before(stored.responder.expected, packet_i.psn) ? UnitReplay : UnitPlace;
-        is_established = is_connected && is_state(stored, QpStateReadyToReceive) && !stored.responder.established;
-      end
-      CauseReady:
-      if (wants_flush(stored)) unit = UnitFlush;
-      else if (wants_retire(stored, now_i)) unit = UnitRetire;
-      else if (can_send_i && wants_respond(stored) && (stored.responder_first || !wants_transmit(stored))) unit = UnitRespond;
-      else if (can_send_i && wants_transmit(stored)) unit = UnitTransmit;
-      default: ;
-    endcase
-  end
+  riptide_dispatch u_dispatch (
+      .cause_i(cause_o),
+      .number_i(index_o),
+      .qp_i(stored),
+      .is_leased_i(lease_i.valid),
+      .turn_o(turn),
+      .qp_o(admitted),
+      .progress_o(admission),
+      .*
+  );
 
-  assign has_work = wants_flush(qp_o) || wants_retire(qp_o, now_i) || wants_respond(qp_o) || wants_transmit(qp_o);
-  assign standing_d = '{standing_q.is_queued || (aborted_q ? cause_o == CauseReady : has_work), standing_q.tries};
+  // What a packet costs on the wire, with its FCS, preamble and gap, but for any VLAN tag.
+  function automatic length_t cost(frame_t frame);
+    logic unused_fields = ^frame;
+    return frame.length + headers_of(decode(frame.opcode)) + (frame.path.ip[95:0] == {16'hffff, 80'd0} ? 14'd82 : 14'd102);
+  endfunction
+
+  assign loads_o = state_q == Load;
+  assign recalled_o = stored.gaps.lanes[turn.lane].recalled.hold;
+  assign has_waited_o = missed_q || standing_q.tries != 0;
+  assign dozes_o = has_ready && has_idle_q && ready == first_idle_q && waited_for_q == {fine_now_i, can_send_i};
+  assign asks_slot = (wants_slot_q || progress_i.wants_slot) && !lease_o.valid
+      && !(qp_o.has_asked && now_i[25:10] - qp_o.asked <= MissInterval) && !(has_asked_q && now_i[19:0] - asked_q < MissSpacing);
+  assign standing_d = '{standing_q.is_queued || (aborted_q ? cause_o == CauseReady : has_work(qp_o, now_i)), standing_q.tries};
 
   assign abort_o = state_q == Run && misses_i && !committed_q && standing_q.tries != '1;
   assign holds_o = state_q != Pick;
@@ -182,8 +195,16 @@ module riptide_sequencer
   assign counts_o = stores_o ? counts_q : '0;
   assign event_o = state_q == Raise ? '{1'b1, ObjectQp, qp_o.number, events_q, '0} : '0;
   assign releases_o = state_q == Release;
-  assign busy_o = holds_o || !is_empty || wants_i != 0;
-  assign unused = ^packet_i;
+  assign busy_o = holds_o || !is_empty && !dozes_o || wants_i != 0;
+  assign unused = ^{admission, settings_i};
+
+  always_ff @(posedge clk_i) begin
+    if (state_q == Load) is_idle_q <= cause_o == CauseReady && turn.unit == UnitNone;
+    if (ends_o && !has_idle_q) first_idle_q <= index_o[Bits-1:0];
+    if (ends_o) has_idle_q <= is_idle_q && standing_d.is_queued;
+    waited_for_q <= {fine_now_i, can_send_i};
+    if (waited_for_q != {fine_now_i, can_send_i} || rst_i) {has_idle_q, is_idle_q} <= '0;
+  end
 
   always_ff @(posedge clk_i) begin
     unique case (state_q)
@@ -193,33 +214,53 @@ module riptide_sequencer
         if (cause != CauseDoorbell) last_q <= cause;
       end
       Load: begin
-        {qp_o, standing_q, unit_o, counts_q} <= {stored, standing, unit, drop};
-        {committed_q, aborted_q, keeps_q, events_q} <= {cause_o == CauseCommand, 2'b0, events_t'(0)};
+        {qp_o, standing_q, turn_o, lease_o} <= {admitted, standing, turn, lease_i};
+        {counts_q, events_q, wants_slot_q} <= {admission.counts, admission.events, admission.wants_slot};
+        {committed_q, aborted_q, keeps_q, missed_q} <= {cause_o == CauseCommand, 3'b0};
         if (cause_o == CauseReady) standing_q.is_queued <= 1'b0;
-        if (unit inside {UnitRespond, UnitTransmit}) qp_o.responder_first <= unit == UnitTransmit;
-        if (is_established) {qp_o.responder.established, events_q} <= {1'b1, raise(EventKindEstablished)};
-        state_q <= unit != UnitNone ? Run : cause_o == CausePacket ? Release : Store;
+        if (turn.unit inside {UnitRespond, UnitTransmit}) qp_o.responder_first <= turn.unit == UnitTransmit;
+        state_q <= turn.unit != UnitNone ? Run : cause_o == CausePacket ? Release : Store;
       end
       Run: begin
         automatic events_t events = events_q | progress_i.events;
-        automatic logic keeps = unit_o == UnitRetire && cause_o == CausePacket && progress_i.keeps_packet;
+        automatic logic keeps = cause_o == CausePacket && (turn_o.defers || progress_i.keeps_packet);
         qp_o <= qp_i;
         if (lost_completion_i) qp_o.cq_failed <= 1'b1;
-        {counts_q, events_q, committed_q} <= {counts_q | progress_i.counts, events, committed_q || commits_i};
+        if (frame_i.valid && frame_i.length != 0 && qp_o.rate.is_slowed) begin
+          qp_o.rate.credit <= qp_o.rate.credit - 22'd125 * 22'(cost(frame_i));
+          qp_o.rate.bytes <= qp_o.rate.bytes + 31'(frame_i.length);
+        end
+        if (progress_i.done && asks_slot) begin
+          events |= raise(EventKindFlowMiss);
+          {qp_o.has_asked, qp_o.asked, has_asked_q, asked_q} <= {1'b1, now_i[25:10], 1'b1, now_i[19:0]};
+        end
+{counts_q, events_q, committed_q} <= {counts_q | progress_i.counts, events, committed_q || commits_i};
+        {missed_q, wants_slot_q} <= {missed_q || misses_i, wants_slot_q || wants_slot_i};
         if (abort_o) begin
-          {state_q, unit_o, aborted_q} <= {Store, UnitNone, 1'b1};
+          {state_q, turn_o.unit, aborted_q} <= {Store, UnitNone, 1'b1};
           standing_q.tries <= standing_q.tries + 3'(asks_i);
+        end else if (progress_i.done && turn_o.unit == UnitSeek) begin
+          turn_o.unit <= turn_o.after;
         end else if (progress_i.done) begin
-          {unit_o, keeps_q} <= {UnitNone, keeps};
+          {turn_o.unit, keeps_q} <= {UnitNone, keeps};
+          if (turn_o.recalls && !progress_i.keeps_packet) qp_o.gaps.lanes[turn_o.lane].recall <= RecallSpent;
           // A doorbell's turn says nothing of how the QP's own are going.
-          if (unit_o != UnitNotify) standing_q.tries <= '0;
+          if (turn_o.unit != UnitNotify) standing_q.tries <= '0;
           state_q <= events != 0 ? Raise : cause_o == CausePacket && !keeps ? Release : Store;
         end
       end
       Raise: if (event_ready_i) state_q <= cause_o == CausePacket && !keeps_q ? Release : Store;
-      Release: if (release_ready_i) state_q <= Store;
+      Release:
+      if (release_ready_i) begin
+        state_q <= Store;
+        if (turn_o.is_marked) counts_q <= counts_q | count(CounterEcnMarks);
+        if (turn_o.is_marked && settings_i.congestion_control
+            && !(qp_o.has_notified && now_i[19:0] - qp_o.notified < 20'(settings_i.cnp_interval))) begin
+          {qp_o.responder.owes_cnp, qp_o.has_notified, qp_o.notified} <= {2'b11, now_i[19:0]};
+        end
+      end
       default: state_q <= Pick;
     endcase
-    if (rst_i) {state_q, unit_o, last_q} <= {Pick, UnitNone, CauseDoorbell};
+    if (rst_i) {state_q, turn_o.unit, last_q, has_asked_q} <= {Pick, UnitNone, CauseDoorbell, 1'b0};
   end
 endmodule

@@ -4,6 +4,8 @@
 // goes on at a time, so each service has one caller at a time.
 module riptide_services
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
 #(
     parameter int Bytes = 64,
     parameter int Cqs = 1024,
@@ -24,6 +26,17 @@ module riptide_services
     output generation_t generation_o,
     input  logic        takes_generation_i,
 
+    // At the start of a turn, its QP's flow slot is looked for, and a held packet may be read.
+    input logic loads_i,
+    input index_t qp_i,
+    output lease_t lease_o,
+    input hold_t recalled_i,
+    output packet_t held_o,
+    // For the rest of it.
+    input lease_t lease_i,
+    input logic has_waited_i,
+    output logic wants_slot_o,
+
     input  line_request_t line_i,
     output line_result_t  line_o,
     input  slot_request_t slot_i,
@@ -36,6 +49,10 @@ module riptide_services
     output result_t       cq_o,
     input  srq_request_t  srq_i,
     output srq_result_t   srq_o,
+    input flow_request_t flow_i,
+    output flow_result_t flow_o,
+    input hold_request_t hold_i,
+    output hold_result_t hold_o,
 
     // The turn's accesses are at 0, and the cache's at 1.
     output dma_t           [1:0] dma_o,
@@ -53,19 +70,22 @@ module riptide_services
     output logic    busy_o
 );
   line_request_t line, translate_line, slots_line, cqs_line;
-  translate_request_t slots_translate, walker_translate, cqs_translate;
+  translate_request_t slots_translate, walker_translate, cqs_translate, flows_translate;
   translate_result_t translated;
   slot_request_t walker_slot, srqs_slot;
-  key_request_t walker_key;
-  dma_t walker_dma, cqs_dma;
+  key_request_t walker_key, flows_key;
+  flow_request_t walker_flow;
+  dma_t walker_dma, cqs_dma, flows_dma;
+  counts_t cqs_counts, walker_counts;
   event_request_t cqs_event, srqs_event;
-  logic abort, keys_write, cqs_write, srqs_write;
+  logic abort, has_windows, empties, keys_write, cqs_write, srqs_write;
 
   assign abort = abort_i || rst_i;
   assign line = line_i | translate_line | slots_line | cqs_line;
-  assign dma_o[0] = walker_dma | cqs_dma;
+  assign dma_o[0] = walker_dma | cqs_dma | flows_dma;
+  assign counts_o = cqs_counts | walker_counts;
   assign event_o = cqs_event | srqs_event;
-  assign commits_o = keys_write || cqs_write || srqs_write || line.fresh;
+  assign commits_o = keys_write || cqs_write || srqs_write || line.fresh || hold_i.writes;
 
   // Generation 0 is that of the cache's empty lines.
   always_ff @(posedge clk_i) begin
@@ -81,6 +101,7 @@ module riptide_services
   ) u_cache (
       .request_i(line),
       .result_o(line_o),
+      .slot_i(lease_i.slot),
       .generation_i(generation_o),
       .dma_o(dma_o[1]),
       .dma_ready_i(dma_ready_i[1]),
@@ -90,7 +111,7 @@ module riptide_services
   riptide_translate u_translate (
       .clk_i,
       .abort_i(abort),
-      .request_i(slots_translate | walker_translate | cqs_translate),
+      .request_i(slots_translate | walker_translate | cqs_translate | flows_translate),
       .result_o(translated),
       .line_o(translate_line),
       .line_i(line_o)
@@ -110,7 +131,7 @@ module riptide_services
   riptide_keys #(
       .Keys(Keys)
   ) u_keys (
-      .request_i(key_i | walker_key),
+      .request_i(key_i | walker_key | flows_key),
       .result_o(key_o),
       .generation_i(generation_o),
       .writes_o(keys_write),
@@ -129,7 +150,42 @@ module riptide_services
       .translate_o(walker_translate),
       .translate_i(translated),
       .dma_o(walker_dma),
-      .dma_ready_i(dma_ready_i[0])
+      .dma_ready_i(dma_ready_i[0]),
+      .has_windows_i(has_windows),
+      .flow_o(walker_flow),
+      .flow_i(flow_o),
+      .is_leased_i(lease_i.valid),
+      .has_waited_i,
+      .wants_slot_o,
+      .counts_o(walker_counts)
+  );
+
+  riptide_flows u_flows (
+      .abort_i(abort),
+      .request_i(flow_i | walker_flow),
+      .result_o(flow_o),
+      .finds_i(loads_i),
+      .has_windows_o(has_windows),
+      .key_o(flows_key),
+      .key_i(key_o),
+      .translate_o(flows_translate),
+      .translate_i(translated),
+      .dma_o(flows_dma),
+      .dma_ready_i(dma_ready_i[0]),
+      .empties_o(empties),
+      .emptied_i(hold_o.purged),
+      .*
+  );
+
+  riptide_holds u_holds (
+      .slot_i(lease_i.slot),
+      .request_i(hold_i),
+      .result_o(hold_o),
+      .empties_i(empties),
+      .emptied_i(flow_i.index),
+      .recalls_i(loads_i),
+      .packet_o(held_o),
+      .*
   );
 
   riptide_cqs #(
@@ -147,6 +203,7 @@ module riptide_services
       .dma_o(cqs_dma),
       .dma_ready_i(dma_ready_i[0]),
       .event_o(cqs_event),
+      .counts_o(cqs_counts),
       .*
   );
 

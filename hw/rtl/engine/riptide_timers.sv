@@ -3,6 +3,7 @@
 // Finds the QPs whose timer has run out. It sweeps the deadlines only once the earliest has passed.
 module riptide_timers
   import riptide_pkg::*;
+  import riptide_qp_pkg::*;
 #(
     parameter int Qps = 1024
 ) (
@@ -14,8 +15,7 @@ module riptide_timers
 
     input logic        write_i,
     input logic [23:0] index_i,
-    input logic        is_armed_i,
-    input time_t       deadline_i,
+    input qp_t qp_i,
 
     output logic        valid_o,
     input  logic        ready_i,
@@ -33,7 +33,7 @@ module riptide_timers
     time_t deadline;
   } timer_t;
 
-  timer_t timer, earliest_d, earliest_q;
+  timer_t timer, written, earliest_d, earliest_q;
   logic [Bits-1:0] index_q;
   logic sweeps_q, is_due, is_over, advances;
 
@@ -52,18 +52,20 @@ module riptide_timers
       .read_o(timer),
       .write_i,
       .write_index_i(32'(index_i)),
-      .write_data_i({is_armed_i, deadline_i})
+      .write_data_i(written)
   );
 
   function automatic timer_t earlier(timer_t a, timer_t b);
     return !a.is_armed || b.is_armed && time_before(b.deadline, a.deadline) ? b : a;
   endfunction
 
-  // A timer that has run out is left out. Its QP gets a turn, which writes it again.
+  assign written = earlier({has_timer(qp_i), qp_i.requester.deadline}, {has_gap_timer(qp_i.gaps) && qp_i.gaps.is_timed, qp_i.gaps.deadline});
+
+// A timer that has run out is left out. Its QP gets a turn, which writes it again.
   always_comb begin
     earliest_d = !sweeps_q && is_due ? '0 : earliest_q;
     if (sweeps_q && !is_over) earliest_d = earlier(earliest_d, timer);
-    if (write_i) earliest_d = earlier(earliest_d, {is_armed_i, deadline_i});
+    if (write_i) earliest_d = earlier(earliest_d, written);
   end
 
   always_ff @(posedge clk_i) begin

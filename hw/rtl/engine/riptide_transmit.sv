@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// One turn of a requester: checks a request if it is new, and sends its next packet.
+// One turn of a requester: checks a request if it is new, and sends its next packet. If a repair
+// waits, it sends a packet of that instead, from the request that `riptide_seek` has found.
 module riptide_transmit
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
+  import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
 (
@@ -49,7 +53,11 @@ module riptide_transmit
   operands_t operands;
   path_t path;
   logic unreadable_q, refused_q, is_new, is_datagram, is_read, is_first, is_last, asks_ack, is_write, has_immediate;
-  psn_t index, packets, span, window;
+  psn_t psn, first, index, packets, span, window;
+  index_t cursor;
+  repair_t repair;
+  near_t wanted;
+  logic is_repair;
   logic [31:0] offset, rest, length;
   logic unused;
 
@@ -58,25 +66,31 @@ module riptide_transmit
   assign operands = extension_q[127:0];
   assign handle_index_o = header_q.address[63:32];
   assign path = header_q.flags.path ? extension_q : handle_i.path;
-  assign is_new = requester.cursor == requester.begun;
+  assign is_repair = requester.repair_count != 0;
+  assign repair = requester.repairs[0];
+  assign {cursor, first, psn} = is_repair ? {requester.seeker.index, requester.seeker.first, repair_psn(requester)}
+      : {requester.cursor, requester.cursor_psn, requester.next};
+  assign wanted = repair.stop - near_t'(psn);
+  assign is_new = cursor == requester.begun;
   assign is_datagram = is_service(qp_i, ServiceUd);
   assign is_read = header_q.opcode == SendOpcodeRead;
   assign is_write = header_q.opcode inside {SendOpcodeWrite, SendOpcodeWriteImmediate};
   assign has_immediate = header_q.opcode inside {SendOpcodeWriteImmediate, SendOpcodeSendImmediate};
-  assign unused = ^{walk_i, key_i, registration};
+  assign unused = ^{walk_i, key_i, registration, repair};
 
   // The packet to send, and how many it stands for.
   always_comb begin
     packets = packets_of(qp_i, header_q);
-    index = requester.next - requester.cursor_psn;
+    index = psn - first;
     span = is_read ? psn_t'(ReadSpan) - index % psn_t'(ReadSpan) : 24'd1;
-    is_first = index == 0;
+    if (is_repair && repair.of_responses && psn_t'(wanted) < span) span = psn_t'(wanted);
+is_first = index == 0;
     is_last = index + span >= packets;
     if (is_last) span = packets - index;
     offset = offset_of(qp_i, index);
     rest = header_q.length - offset;
     length = is_last ? rest : offset_of(qp_i, span);
-    asks_ack = is_service(qp_i, ServiceRc) && (has_response(header_q) || is_last || requester.next % psn_t'(AckInterval) == 0);
+    asks_ack = is_service(qp_i, ServiceRc) && (has_response(header_q) || is_last || is_repair || psn % psn_t'(AckInterval) == 0);
     // 1,024 packets, or 1 MiB.
     window = mtu_shift(qp_i) > 10 ? psn_t'(1 << 20) >> mtu_shift(qp_i) : 24'd1024;
   end
@@ -95,7 +109,7 @@ module riptide_transmit
     if (is_datagram) return {header_q.key[31] ? qp_i.attributes.qkey : header_q.key, 32'(qp_i.number), immediate, 128'd0};
     if (is_atomic(header_q)) return {header_q.address, header_q.key, operands.value, operands.compare};
     if (is_read) return {header_q.address + 64'(offset), header_q.key, length, 96'd0};
-    if (is_write && is_first) return {header_q.address, header_q.key, header_q.length, immediate, 64'd0};
+    if (is_write && (is_first || requester.generation != 0)) return {header_q.address, header_q.key, header_q.length, immediate, 64'd0};
     return {has_immediate ? immediate : header_q.key, 192'd0};
   endfunction
 
@@ -103,28 +117,33 @@ module riptide_transmit
     {slot_o, walk_o, key_o, frame_o} = '0;
     if (active_i) begin
       unique case (state_q)
-        Header: slot_o = '{1'b1, send_work(qp_i, requester.cursor), 3'd0, requester.cursor + 16'd1 != requester.posted};
-        Extension: slot_o = '{1'b1, send_work(qp_i, requester.cursor), 3'd1, 1'b0};
-        Check: walk_o = walk_send(qp_i, header_q, requester.cursor, WalkCheck);
+        Header: slot_o = '{1'b1, send_work(qp_i, cursor), 3'd0, cursor + 16'd1 != requester.posted};
+        Extension: slot_o = '{1'b1, send_work(qp_i, cursor), 3'd1, 1'b0};
+        Check: walk_o = walk_send(qp_i, header_q, cursor, WalkCheck);
         Local: begin
           {key_o.valid, key_o.who, key_o.key, key_o.address} = {1'b1, qp_i.who, header_q.key, header_q.address};
           key_o.operation = header_q.opcode == SendOpcodeRegister ? KeyRegister : KeyInvalidate;
           {key_o.pages, key_o.length, key_o.access} = {registration.pages, registration.length, registration.access};
         end
         Gather: begin
-          walk_o = walk_send(qp_i, header_q, requester.cursor, WalkGather);
+          walk_o = walk_send(qp_i, header_q, cursor, WalkGather);
           {walk_o.offset, walk_o.length, walk_o.position} = {offset, length_t'(length), position_i};
         end
         Send: begin
-          frame_o = frame_for(qp_i, requester.next);
-          {frame_o.sender.index, frame_o.sender.is_request} = {requester.cursor, 1'b1};
+          frame_o = frame_for(qp_i, psn);
+          {frame_o.sender.index, frame_o.sender.is_request} = {cursor, 1'b1};
           {frame_o.discard, frame_o.is_ethernet} = {refused_q, is_service(qp_i, ServiceEthernet)};
           // Without ACKs, a request completes once its payload has been read.
           frame_o.reports = !is_service(qp_i, ServiceRc) && is_last;
           {frame_o.opcode, frame_o.extension, frame_o.ack_request} = {opcode(), extension(), asks_ack};
           frame_o.solicited = header_q.flags.solicited && is_last && !has_response(header_q) && (has_immediate || !is_write);
           frame_o.length = has_response(header_q) ? '0 : length_t'(length);
-          if (is_datagram) {frame_o.path, frame_o.remote_qp} = {path, header_q.address[23:0]};
+          frame_o.offers = qp_i.may_select && requester.generation == 0;
+          frame_o.flow.offset = offset;
+          frame_o.flow.again = is_repair ? 2'(repair.of_responses) : psn_before(psn, requester.sent) ? AgainRewind : AgainNo;
+          frame_o.flow.clearance = 14'(is_repair ? reach(32'(index)) : clearance(requester.run, index));
+          frame_o = in_generation(frame_o, requester.generation);
+if (is_datagram) {frame_o.path, frame_o.remote_qp} = {path, header_q.address[23:0]};
         end
         default: ;
       endcase
@@ -134,21 +153,38 @@ module riptide_transmit
   always_comb begin
     automatic status_e failure = StatusSuccess;
     automatic logic passes = 1'b0;
+    // How many packets of the repair are dealt with.
+    automatic psn_t repaired = '0;
     {state_d, requester_o, progress_o} = {state_q, requester, progress_t'(0)};
     unique case (state_q)
       Header: if (slot_i.done) state_d = data_start(slot_i.data) > 2 ? Extension : is_datagram ? Extension : Judge;
       // This also gives the address handle time to come.
       Extension: if (slot_i.done) state_d = Judge;
       Judge:
-      if (unreadable_q || !is_send(qp_i, header_q, requester.cursor) || index >= packets && !is_local(header_q)
+      if (is_repair && !(is_at(requester.seeker, psn) && psn_before(psn, requester.next) && signed'(wanted) > 0)
+          || is_repair && is_failing(requester, cursor)) begin
+        repaired = psn_t'(Window);
+      end else if (unreadable_q || !is_send(qp_i, header_q, cursor)
+          || index >= packets && !is_local(header_q) && (is_new || is_repair || !requester.is_seeking)
           || header_q.opcode == SendOpcodeRegister && !registration_ok(registration)
           || is_datagram && !header_q.flags.path && !(handle_i.valid && handle_i.domain == qp_i.who.domain)) begin
         failure = StatusLocalOperation;
       end else if (!allows_length(qp_i, header_q, port_mtu_i)) begin
         failure = StatusLocalLength;
+      end else if (is_repair) begin
+        // A READ request that the peer has yet to see goes whole or not at all, so that it never
+        // takes a part of one for new and another for a duplicate.
+        if (is_local(header_q)) repaired = psn_t'(Window);
+        else if (repair.of_responses && !has_response(header_q)) repaired = packets - index;
+        else if (!repair.of_responses && is_read && index % psn_t'(ReadSpan) != 0) repaired = span;
+        else state_d = has_response(header_q) ? Send : Gather;
       end else if (!is_new) begin
-        if (is_local(header_q)) passes = 1'b1;
-        else state_d = Plan;
+        // After a rewind, the READs that stay outstanding are counted again.
+        if (requester.is_seeking && has_response(header_q)) begin
+          requester_o.reads = requester.reads + spans_between(cursor == requester.oldest ? requester.unacknowledged - first : '0, index, packets);
+        end
+        {passes, state_d} = {index >= packets, Plan};
+        requester_o.is_seeking &= passes;
       end else if (header_q.opcode == SendOpcodeInvalidate ? requester.oldest != requester.begun
                    : header_q.flags.fence && requester.reads != 0) begin
         // An earlier request may yet need a key that is to be invalidated, to be sent again.
@@ -169,6 +205,10 @@ module riptide_transmit
       end
       Plan: begin
         if (is_new) requester_o.begun = requester.begun + 1;
+        if (!requester.is_in_run) begin
+          requester_o.run = extend(requester.run, is_write, header_q.key, header_q.address[31:0], header_q.length, packets, mtu_shift(qp_i));
+        end
+        {requester_o.is_in_run, requester_o.is_seeking} = 2'b10;
         if (is_service(qp_i, ServiceRc) && (requester.next + span - requester.unacknowledged > window
             || has_response(header_q) && 8'(requester.reads) >= qp_i.attributes.requester_reads)) begin
           {requester_o.blocked, progress_o.done} = 2'b11;
@@ -180,7 +220,10 @@ module riptide_transmit
       Send:
       if (refused_q) begin
         failure = StatusLocalProtection;
-      end else begin
+      end else if (is_repair) begin
+        {repaired, requester_o.resending} = {span, 1'b1};
+        progress_o.counts = count(CounterRetransmissions) | count(CounterSelectiveRetransmissions);
+end else begin
         {progress_o.done, passes} = {1'b1, is_last};
         requester_o.next = requester.next + span;
         if (psn_before(requester.next, requester.sent)) begin
@@ -193,12 +236,19 @@ module riptide_transmit
       end
     endcase
     if (passes) begin
-      {requester_o.cursor, requester_o.cursor_psn} = {requester.cursor + 16'd1, requester_o.next};
+      {requester_o.cursor, requester_o.cursor_psn} = {cursor + 16'd1, first + packets};
+      {requester_o.run.is_valid, requester_o.is_in_run} = {requester.run.is_valid && requester.is_in_run, 1'b0};
       if (is_new) requester_o.begun = requester_o.cursor;
       progress_o.done = 1'b1;
     end
+    if (repaired != 0) begin
+      {progress_o.done, requester_o.repairs[0].start} = {1'b1, near_t'(psn + repaired)};
+      if (signed'(wanted) <= 0 || repaired >= psn_t'(wanted)) begin
+        {requester_o.repairs, requester_o.repair_count} = {requester.repairs >> $bits(repair_t), requester.repair_count - 3'd1};
+      end
+    end
     if (failure != StatusSuccess) begin
-      requester_o = fail(requester, requester.cursor, failure);
+      requester_o = fail(requester, cursor, failure);
       {progress_o.done, progress_o.counts} = {1'b1, count(CounterLocalErrors)};
     end
   end

@@ -2,21 +2,29 @@
 
 // The units, of which one has the turn, and the tables that only they use.
 module riptide_units
+  import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_call_pkg::*;
+  import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
 #(
     parameter int Qps = 1024,
     parameter int Handles = 256,
     parameter int Contexts = 240,
-    parameter int RecordBlocks = 1024
+    parameter int RecordBlocks = 1024,
+    parameter int LinkSpeed = 100_000
 ) (
     input logic clk_i,
     input logic rst_i,
     input logic clear_i,
     input logic [16:0] clear_index_i,
     input time_t now_i,
+    input logic [23:0] fine_now_i,
+    input settings_t settings_i,
 
-    input  unit_e     unit_i,
+    input turn_t turn_i,
+    input lease_t lease_i,
     input  cause_e    cause_i,
     input  qp_t       qp_i,
     output qp_t       qp_o,
@@ -34,7 +42,8 @@ module riptide_units
 
     input  generation_t generation_i,
     input  logic        is_fenced_i,
-    input  length_t     port_mtu_i,
+    input logic can_send_i,
+input  length_t     port_mtu_i,
     input  position_t   position_i,
     output frame_t      frame_o,
 
@@ -50,7 +59,11 @@ module riptide_units
     input  result_t       cq_i,
     output srq_request_t  srq_o,
     input  srq_result_t   srq_i,
-    output dma_t          dma_o,
+    output flow_request_t flow_o,
+    input flow_result_t flow_i,
+    output hold_request_t hold_o,
+    input hold_result_t hold_i,
+output dma_t          dma_o,
     input  logic          dma_ready_i,
 
     output source_t [           Sources-1:0] sources_o,
@@ -60,33 +73,48 @@ module riptide_units
     output logic    [$clog2(EventRings)-1:0] ring_index_o,
     output logic    [                 63:12] ring_address_o
 );
+  unit_e unit;
   qp_t notify_qp, command_qp, flush_qp;
-  requester_t transmit_requester, retire_requester;
-  responder_t place_responder, replay_responder, respond_responder;
+  requester_t transmit_requester, retire_requester, gaps_requester;
+  responder_t place_responder, replay_responder, respond_responder, gaps_responder;
+  gaps_t early_gaps, gaps_gaps;
+  seeker_t seeker;
+  rate_t rate;
+  psn_t early_heard;
   logic [2:0] retire_state, place_state, respond_state;
-  progress_t progress[UnitRespond+1];
+  progress_t progress[UnitPace+1];
 
   line_request_t command_line, replay_line;
-  slot_request_t transmit_slot, retire_slot, place_slot;
+  slot_request_t transmit_slot, retire_slot, place_slot, seek_slot, early_slot;
   key_request_t command_key, transmit_key, place_key;
-  walk_request_t transmit_walk, retire_walk, place_walk, replay_walk, respond_walk;
+  walk_request_t transmit_walk, retire_walk, place_walk, replay_walk, respond_walk, early_walk;
   cq_request_t notify_cq, command_cq, retire_cq, flush_cq, place_cq;
   srq_request_t notify_srq, command_srq, place_srq;
-  frame_t transmit_frame, respond_frame;
+  hold_request_t early_hold, gaps_hold;
+  dma_t command_dma, early_dma;
+  frame_t transmit_frame, respond_frame, gaps_frame;
 
   assign line_o = command_line | replay_line;
-  assign slot_o = transmit_slot | retire_slot | place_slot;
+  assign slot_o = transmit_slot | retire_slot | place_slot | seek_slot | early_slot;
   assign key_o = command_key | transmit_key | place_key;
-  assign walk_o = transmit_walk | retire_walk | place_walk | replay_walk | respond_walk;
+  assign walk_o = transmit_walk | retire_walk | place_walk | replay_walk | respond_walk | early_walk;
   assign cq_o = notify_cq | command_cq | retire_cq | flush_cq | place_cq;
   assign srq_o = notify_srq | command_srq | place_srq;
-  assign frame_o = transmit_frame | respond_frame;
+  assign hold_o = early_hold | gaps_hold;
+  assign dma_o = command_dma | early_dma;
+  assign unit = turn_i.unit;
   assign progress[UnitNone] = '0;
-  assign progress_o = progress[unit_i];
+  assign progress_o = progress[unit];
 
+  // A connection's payload is sent ECN-capable.
   always_comb begin
+    frame_o = transmit_frame | respond_frame | gaps_frame;
+    if (settings_i.congestion_control && frame_o.length != 0 && 8'(qp_i.service) <= ServiceUc) frame_o.path.traffic_class[1:0] = 2'b10;
+  end
+
+always_comb begin
     qp_o = qp_i;
-    unique case (unit_i)
+    unique case (unit)
       UnitNotify: qp_o = notify_qp;
       UnitCommand: qp_o = command_qp;
       UnitFlush: qp_o = flush_qp;
@@ -95,16 +123,22 @@ module riptide_units
       UnitPlace: {qp_o.responder, qp_o.state} = {place_responder, place_state};
       UnitReplay: qp_o.responder = replay_responder;
       UnitRespond: {qp_o.responder, qp_o.state} = {respond_responder, respond_state};
-      default: ;
+      UnitSeek: qp_o.requester.seeker = seeker;
+      UnitEarly: {qp_o.gaps, qp_o.requester.heard} = {early_gaps, early_heard};
+      UnitGaps: {qp_o.gaps, qp_o.requester, qp_o.responder} = {gaps_gaps, gaps_requester, gaps_responder};
+      UnitPace: qp_o.rate = rate;
+default: ;
     endcase
   end
 
   logic [31:0] entry, transmit_handle, handle_index;
   handle_t stored_handle, handle, written_handle;
-  logic writes_handle, is_handle_q;
+  logic writes_handle, is_handle_q, unused;
+
+  assign unused = ^turn_i;
 
   assign ring_index_o = entry[$clog2(EventRings)-1:0];
-  assign handle_index = unit_i == UnitTransmit ? transmit_handle : entry;
+  assign handle_index = unit == UnitTransmit ? transmit_handle : entry;
   assign handle = is_handle_q ? stored_handle : '0;
   always_ff @(posedge clk_i) is_handle_q <= handle_index < Handles;
 
@@ -120,7 +154,7 @@ module riptide_units
       .*
   );
 
-  logic [3:0] replay_index, respond_index;
+  logic [4:0] replay_index, respond_index;
   record_t record;
   record_write_t record_write;
   index_t block;
@@ -143,7 +177,7 @@ module riptide_units
   riptide_notify #(
       .Qps(Qps)
   ) u_notify (
-      .active_i(unit_i == UnitNotify),
+      .active_i(unit == UnitNotify),
       .qp_o(notify_qp),
       .progress_o(progress[UnitNotify]),
       .is_doorbell_i(cause_i == CauseDoorbell),
@@ -153,10 +187,11 @@ module riptide_units
   );
 
   riptide_command #(
-      .Handles (Handles),
+      .Qps(Qps),
+.Handles (Handles),
       .Contexts(Contexts)
   ) u_command (
-      .active_i(unit_i == UnitCommand),
+      .active_i(unit == UnitCommand),
       .ring_i(command_ring_i),
       .posted_i(commands_posted_i),
       .is_waiting_o(has_command_o),
@@ -164,7 +199,9 @@ module riptide_units
       .number_o(command_number_o),
       .qp_o(command_qp),
       .progress_o(progress[UnitCommand]),
-      .line_o(command_line),
+      .may_select_i(settings_i.selective_repeat),
+      .dma_o(command_dma),
+.line_o(command_line),
       .cq_o(command_cq),
       .srq_o(command_srq),
       .key_o(command_key),
@@ -180,7 +217,7 @@ module riptide_units
   );
 
   riptide_transmit u_transmit (
-      .active_i(unit_i == UnitTransmit),
+      .active_i(unit == UnitTransmit),
       .requester_o(transmit_requester),
       .progress_o(progress[UnitTransmit]),
       .slot_o(transmit_slot),
@@ -193,11 +230,12 @@ module riptide_units
   );
 
   riptide_retire u_retire (
-      .active_i(unit_i == UnitRetire),
+      .active_i(unit == UnitRetire),
       .requester_o(retire_requester),
       .state_o(retire_state),
       .progress_o(progress[UnitRetire]),
-      .has_packet_i(cause_i == CausePacket),
+      .has_packet_i(turn_i.has_packet),
+      .is_leased_i(lease_i.valid),
       .slot_o(retire_slot),
       .walk_o(retire_walk),
       .cq_o(retire_cq),
@@ -205,7 +243,7 @@ module riptide_units
   );
 
   riptide_flush u_flush (
-      .active_i(unit_i == UnitFlush),
+      .active_i(unit == UnitFlush),
       .qp_o(flush_qp),
       .progress_o(progress[UnitFlush]),
       .cq_o(flush_cq),
@@ -213,7 +251,7 @@ module riptide_units
   );
 
   riptide_place u_place (
-      .active_i(unit_i == UnitPlace),
+      .active_i(unit == UnitPlace),
       .responder_o(place_responder),
       .state_o(place_state),
       .progress_o(progress[UnitPlace]),
@@ -226,7 +264,7 @@ module riptide_units
   );
 
   riptide_replay u_replay (
-      .active_i(unit_i == UnitReplay),
+      .active_i(unit == UnitReplay),
       .responder_o(replay_responder),
       .progress_o(progress[UnitReplay]),
       .walk_o(replay_walk),
@@ -238,7 +276,7 @@ module riptide_units
   );
 
   riptide_respond u_respond (
-      .active_i(unit_i == UnitRespond),
+      .active_i(unit == UnitRespond),
       .responder_o(respond_responder),
       .state_o(respond_state),
       .progress_o(progress[UnitRespond]),
@@ -246,6 +284,48 @@ module riptide_units
       .record_i(record),
       .walk_o(respond_walk),
       .frame_o(respond_frame),
+      .*
+  );
+riptide_seek u_seek (
+      .active_i(unit == UnitSeek),
+      .seeker_o(seeker),
+      .progress_o(progress[UnitSeek]),
+      .sought_i(turn_i.sought),
+      .slot_o(seek_slot),
+      .*
+  );
+
+  riptide_early u_early (
+      .active_i(unit == UnitEarly),
+      .gaps_o(early_gaps),
+      .heard_o(early_heard),
+      .progress_o(progress[UnitEarly]),
+      .slot_o(early_slot),
+      .walk_o(early_walk),
+      .hold_o(early_hold),
+      .dma_o(early_dma),
+      .*
+  );
+
+  riptide_gaps u_gaps (
+      .active_i(unit == UnitGaps),
+      .gaps_o(gaps_gaps),
+      .requester_o(gaps_requester),
+      .responder_o(gaps_responder),
+      .progress_o(progress[UnitGaps]),
+      .hold_o(gaps_hold),
+      .frame_o(gaps_frame),
+      .*
+  );
+
+  riptide_pace #(
+      .LinkSpeed(LinkSpeed)
+  ) u_pace (
+      .active_i(unit == UnitPace),
+      .rate_i(qp_i.rate),
+      .rate_o(rate),
+      .progress_o(progress[UnitPace]),
+      .is_cnp_i(turn_i.has_packet),
       .*
   );
 endmodule

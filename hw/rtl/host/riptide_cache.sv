@@ -3,9 +3,10 @@
 // A direct-mapped cache of what the engine reads from host memory: page tables and work requests.
 //
 // A miss starts the read and says so, and the caller either gives its turn up or asks again. Any
-// number of lines can be on their way.
+// number of lines can be on their way. Half of the lines are the TID entries of QPs' flow slots.
 module riptide_cache
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
 #(
     parameter int Bytes = 64
 ) (
@@ -21,6 +22,7 @@ module riptide_cache
     output logic          asks_o,
     // A generation that no line has yet, for a fresh read.
     input  generation_t   generation_i,
+    input flow_t slot_i,
 
     output dma_t dma_o,
     input  logic dma_ready_i,
@@ -33,7 +35,7 @@ module riptide_cache
 
     output logic busy_o
 );
-  localparam int Bits = $clog2(Lines);
+  localparam int Bits = $clog2(2 * Lines);
 
   typedef struct packed {
     generation_t generation;
@@ -44,6 +46,8 @@ module riptide_cache
   typedef struct packed {
     name_t name;
     logic [63:0] address;
+    // A read turns this over, and its arrival the line's own bit to match.
+    logic asked;
   } tag_t;
 
   typedef enum logic [1:0] {
@@ -56,8 +60,11 @@ module riptide_cache
   state_e state_q;
   tag_t wanted, stored, ahead_q;
   logic [Bits-1:0] place, fill_place;
-  logic [Lines-1:0] pending_q, failed_q;
-  logic is_pending_q, is_failed_q, is_here, fetches, forgets;
+  logic [Bits-2:0] hash;
+  pin_t pin, ahead_pin_q;
+  flow_t slot, ahead_slot_q;
+  logic [1:0] arrivals[2*Lines];
+  logic arrived_q, is_failed_q, is_pending, is_here, fetches, forgets;
   logic [12:0] ahead;
   logic [511:0] data_q;
 
@@ -65,17 +72,20 @@ module riptide_cache
     wanted.name = '{request_i.fresh ? generation_i : request_i.generation, request_i.kind, request_i.number};
     wanted.address = request_i.address;
     if (state_q inside {LookAhead, CompareAhead}) wanted = ahead_q;
+    wanted.asked = !stored.asked;
   end
 
   // Consecutive numbers take consecutive places. So a ring's lines are overwritten long before
   // their free-running numbers come round again.
-  assign place = Bits'(wanted.name.number) + Bits'(wanted.name.number >> 16) * Bits'(97)
-      + Bits'(wanted.name.generation) * Bits'(37) + Bits'(wanted.name.kind) * Bits'(Lines / 8 + 3);
+  assign hash = (Bits - 1)'(wanted.name.number + (wanted.name.number >> 16) * 24'd97 + wanted.name.generation[23:0] * 24'd37
+      + 24'(wanted.name.kind) * 24'(Lines / 8 + 3));
+  assign {slot, pin} = state_q inside {LookAhead, CompareAhead} ? {ahead_slot_q, ahead_pin_q} : {slot_i, request_i.pin};
+  assign place = pin.valid ? {1'b1, slot, pin.lane, wanted.name.number[1:0]} : {1'b0, hash};
   assign fill_place = fill_position_i[6+:Bits];
 
   riptide_table #(
       .T(tag_t),
-      .Entries(Lines)
+      .Entries(2 * Lines)
   ) u_tags (
       .clk_i,
       .clear_i,
@@ -84,18 +94,26 @@ module riptide_cache
       .read_o(stored),
       .write_i(fetches || forgets),
       .write_index_i(32'(place)),
-      .write_data_i(forgets ? '0 : wanted)
+      .write_data_i(forgets ? tag_t'(stored.asked) : wanted)
   );
 
   for (genvar i = 0; i < 64 / Bytes; i++) begin : gen_bank
-    logic [8*Bytes-1:0] memory[Lines];
+    logic [8*Bytes-1:0] memory[2*Lines];
     always_ff @(posedge clk_i) begin
       if (fills_i && fill_position_i[5:0] == 6'(i * Bytes)) memory[fill_place] <= fill_data_i;
       data_q[8*Bytes*i+:8*Bytes] <= memory[place];
     end
   end
 
-  assign is_here = stored.name == wanted.name && !is_pending_q;
+  always_ff @(posedge clk_i) begin
+    if (clear_i || fills_i && fill_last_i) begin
+      arrivals[clear_i?Bits'(clear_index_i) : fill_place] <= clear_i ? '0 : {fill_position_i[6+Bits], fill_failed_i};
+    end
+    {arrived_q, is_failed_q} <= arrivals[place];
+  end
+
+  assign is_pending = stored.asked != arrived_q;
+  assign is_here = stored.name == wanted.name && !is_pending;
   assign result_o.done = state_q == Compare && (is_here || request_i.probe);
   assign result_o.hit = is_here;
   assign result_o.data = data_q;
@@ -104,9 +122,9 @@ module riptide_cache
   assign forgets = result_o.done && result_o.failed;
 
   always_comb begin
-    dma_o = '{operation: DmaReadLine, length: 13'd64, position: position_t'({place, 6'b0}), default: '0};
+    dma_o = '{operation: DmaReadLine, length: 13'd64, position: position_t'({wanted.asked, place, 6'b0}), default: '0};
     dma_o.address = {wanted.address[63:6], 6'b0};
-    dma_o.valid = (misses_o || state_q == CompareAhead) && !is_here && !is_pending_q;
+    dma_o.valid = (misses_o || state_q == CompareAhead) && !is_here && !is_pending;
   end
 
   assign fetches = dma_o.valid && dma_ready_i;
@@ -115,21 +133,20 @@ module riptide_cache
   assign busy_o  = state_q != Idle;
 
   always_ff @(posedge clk_i) begin
-    {is_pending_q, is_failed_q} <= {pending_q[place], failed_q[place]};
-    if (fetches) pending_q[place] <= 1'b1;
-    if (fills_i && fill_last_i) {pending_q[fill_place], failed_q[fill_place]} <= {1'b0, fill_failed_i};
+    
     unique case (state_q)
       Idle: if (request_i.valid) state_q <= Compare;
       Compare: begin
         // Only within the page, which is known to be the same buffer's.
         state_q <= is_here && request_i.ahead != 0 && !ahead[12] ? LookAhead : Idle;
-        ahead_q <= '{wanted.name, {stored.address[63:12], ahead[11:0]}};
+        {ahead_q, ahead_pin_q} <= {wanted.name, stored.address[63:12], ahead[11:0], 1'b0, request_i.pin};
+        ahead_slot_q <= slot_i;
         ahead_q.name.number[15:0] <= wanted.name.number[15:0] + 1;
       end
       LookAhead: state_q <= CompareAhead;
       CompareAhead: state_q <= Idle;
     endcase
-    if (rst_i) {state_q, pending_q} <= {Idle, Lines'(0)};
+    if (rst_i) state_q <= Idle;
   end
 
   logic unused;

@@ -4,8 +4,8 @@
 // for, so a completion follows its payload, and a read sees the writes before it. Reads are
 // answered in any order.
 module riptide_dma
-  import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
 #(
     parameter int Bytes = 64
 ) (
@@ -25,7 +25,11 @@ module riptide_dma
 
     output logic                    read_o,
     output position_t               read_position_o,
-    input  logic      [8*Bytes-1:0] read_data_i,
+    output logic reads_held_o,
+input  logic      [8*Bytes-1:0] read_data_i,
+    // What was read goes to the hold buffer.
+    output logic holds_o,
+    output position_t hold_position_o,
 
     output logic                        release_o,
     output logic [$clog2(RxFrames)-1:0] release_index_o,
@@ -77,7 +81,7 @@ module riptide_dma
   logic [12:0] offset_q;
   logic [7:0] frame_reads_q;
   logic [255:0] data_q;
-  logic has_room, is_waiting, is_empty, is_read, is_write, is_last, advances, issues, from_buffer_q;
+  logic has_room, is_waiting, is_empty, is_read, is_write, is_hold, is_last, advances, issues, from_buffer_q;
   logic unused;
 
   assign chosen = command_i[0].valid ? command_i[0] : command_i[1].valid ? command_i[1] : command_i[2];
@@ -106,8 +110,10 @@ module riptide_dma
 
   assign command = entry.command;
   assign is_read = command.operation inside {DmaReadFrame, DmaReadLine};
-  assign is_write = command.operation inside {DmaWriteFrame, DmaWriteData};
-  assign is_last = !is_write || command.length - offset_q <= 13'(Bytes);
+  assign is_write = command.operation inside {DmaWriteFrame, DmaWriteHeld, DmaWriteData};
+  assign is_hold = command.operation == DmaHold;
+  assign reads_held_o = command.operation == DmaWriteHeld;
+  assign is_last = !(is_write || is_hold) || command.length - offset_q <= 13'(Bytes);
   assign advances = (!dma_valid_o || dma_ready_i) && (!interrupt_valid_o || interrupt_ready_i);
   assign issues = is_waiting && advances && !(is_read && &in_use_q) && !(stops_i && offset_q == 0);
 
@@ -128,7 +134,8 @@ module riptide_dma
   end
 
   always_ff @(posedge clk_i) begin
-    if (advances) begin
+    holds_o <= issues && is_hold;
+if (advances) begin
       dma_valid_o <= issues && (is_read || is_write);
       interrupt_valid_o <= issues && command.operation == DmaInterrupt;
     end
@@ -136,7 +143,8 @@ module riptide_dma
       {dma_write_o, dma_address_o, dma_length_o} <= {is_write, command.address, command.length};
       {dma_tag_o, dma_last_o} <= {tag, is_last};
       interrupt_vector_o <= command.position[$clog2(EventRings)-1:0];
-      from_buffer_q <= command.operation == DmaWriteFrame;
+      from_buffer_q <= command.operation != DmaWriteData && is_write;
+      hold_position_o <= position_t'(command.address) + position_t'(offset_q);
       data_q <= command.data >> (Bytes < 32 ? 8 * (offset_q[4:0] & 5'(-Bytes)) : 0);
       offset_q <= is_last ? '0 : offset_q + 13'(Bytes);
       if (is_read) in_use_q[tag] <= 1'b1;

@@ -2,8 +2,8 @@
 
 // The key table, which decides every access to registered memory.
 module riptide_keys
-  import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
 #(
     parameter int Keys = 1024
 ) (
@@ -55,7 +55,7 @@ module riptide_keys
 
   assign is_dma = request_i.operation == KeyLocal && request_i.key == DmaKey;
   assign is_named = entry.valid && entry.key[31:8] == request_i.key[31:8];
-  assign is_own = is_named && entry.domain == request_i.who.domain;
+  assign is_own = is_named && (entry.domain == request_i.who.domain || request_i.operation == KeyWindow);
   assign is_current = is_own && entry.is_granted && entry.key[7:0] == request_i.key[7:0];
   assign offset = 65'(request_i.address) - 65'(entry.address);
   assign is_inside = offset[64:48] == 0 && 49'(offset[47:0]) + 49'(request_i.length[31:0]) <= 49'(entry.length);

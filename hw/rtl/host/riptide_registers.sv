@@ -4,6 +4,7 @@
 module riptide_registers
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
 #(
     parameter int Qps = 1024,
     parameter int Cqs = 1024,
@@ -44,6 +45,7 @@ module riptide_registers
     output logic [                 63:12] command_ring_o,
     output logic [                  15:0] commands_posted_o,
     output port_t                         port_o,
+    output settings_t settings_o,
 
     input counts_t counts_i,
     // The lengths of the frames that `TxPackets` and `RxPackets` count.
@@ -53,10 +55,11 @@ module riptide_registers
     output logic busy_o
 );
   localparam int DoorbellOffset = 'h1_0000;
-  localparam capabilities_t Capabilities = '{ethernet: 1'b1, interrupts: 1'b1, atomics: 1'b1, fast_registration: 1'b1, default: '0};
+  localparam capabilities_t Capabilities = '{ethernet: 1'b1, interrupts: 1'b1, atomics: 1'b1, fast_registration: 1'b1, flows: 1'b1, congestion_control: 1'b1, pause: 1'b1, default: '0};
 
   logic [63:0] counters_q[NumCounter];
-  logic [15:0] offset;
+  logic [31:0] tunables[NumTunable];
+logic [15:0] offset;
   logic [12:0] page;
   logic [31:0] value;
   logic is_control, writes, has_room, is_empty, is_enabled_q;
@@ -117,8 +120,11 @@ module riptide_registers
       RegisterMaxReads: value = MaxReads;
       RegisterReplayRecords: value = RecordBlocks * MaxReads;
       RegisterMaxMtu: value = MaxMtu;
-      default: value = '0;
+      RegisterFlowSlots: value = FlowSlots;
+      RegisterTidEntries: value = TidEntries;
+default: value = '0;
     endcase
+    for (int i = 0; i < NumTunable; i++) if (offset == RegisterTunables + 16'(4 * i)) value = tunables[i];
     if (counter < 16'(8 * NumCounter) && counter[1:0] == 0) value = counters_q[counter[3+:$clog2(NumCounter)]][32*counter[2]+:32];
     if (!is_control) value = '0;
     port_o = port_q;
@@ -142,14 +148,50 @@ module riptide_registers
         RegisterPortMacHigh: port_q.mac[47:32] <= bus_data_i[15:0];
         RegisterPortMtu: port_q.mtu <= length_t'(bus_data_i < MaxMtu ? bus_data_i : MaxMtu);
         RegisterPortQueue: port_q.qp <= bus_data_i[23:0];
-        default: ;
+        RegisterPauseControl: {port_q.sends_pause, port_q.honours_pause} <= bus_data_i[1:0];
+        RegisterPfcPriorities: port_q.pfc <= bus_data_i[7:0];
+default: ;
       endcase
+      for (int i = 0; i < 64; i++) if (offset == RegisterDscpPriorities + 16'(4 * i)) port_q.dscp_priorities[i] <= bus_data_i[2:0];
     end
     if (rst_i) begin
       {command_ring_o, commands_posted_o, is_enabled_q} <= '0;
       port_q <= '{mtu: length_t'(MaxMtu), default: '0};
+      for (int i = 0; i < 64; i++) port_q.dscp_priorities[i] <= 3'(i / 8);
     end
   end
+
+  for (genvar i = 0; i < NumTunable; i++) begin : gen_tunable
+    localparam tunable_t Tunable = Tunables[i];
+    localparam int Bits = $clog2(33'(Tunable.most) + 33'd1);
+    logic [Bits-1:0] value_q;
+    assign tunables[i] = 32'(value_q);
+    always_ff @(posedge clk_i) begin
+      if (writes && is_control && offset == RegisterTunables + 16'(4 * i) && bus_data_i - Tunable.least <= Tunable.most - Tunable.least) begin
+        value_q <= bus_data_i[Bits-1:0];
+      end
+      if (rst_i) value_q <= Bits'(Tunable.first);
+    end
+  end
+
+  function automatic logic [31:0] setting(tunable_e tunable);
+    return tunables[int'(tunable)];
+  endfunction
+
+  assign settings_o = '{
+      selective_repeat: 1'(setting(TunableSelectiveRepeat)),
+      flow_threshold: setting(TunableFlowThreshold),
+      congestion_control: 1'(setting(TunableCongestionControl)),
+      cnp_interval: 12'(setting(TunableCnpInterval)),
+      cnp_dscp: 6'(setting(TunableCnpDscp)),
+      gain_shift: 4'(setting(TunableGainShift)),
+      recovery_period: 17'(setting(TunableRecoveryPeriod)),
+      recovery_kib: 21'(setting(TunableRecoveryKib)),
+      fast_steps: 5'(setting(TunableFastSteps)),
+      additive_increase: 17'(setting(TunableAdditiveIncrease)),
+      hyper_increase: 17'(setting(TunableHyperIncrease)),
+      min_rate: 17'(setting(TunableMinRate))
+  };
 
   for (genvar i = 0; i < NumCounter; i++) begin : gen_counter
     logic counts;

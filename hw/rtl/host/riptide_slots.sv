@@ -2,7 +2,7 @@
 
 // Reads a part of a work request, from the cache or from its ring.
 module riptide_slots
-  import riptide_pkg::*;
+  import riptide_call_pkg::*;
 (
     input logic clk_i,
     input logic abort_i,
@@ -29,7 +29,7 @@ module riptide_slots
   assign work = request_i.work;
   assign offset = 64'(work.slot) << work.ring.slot_shift | 64'({request_i.part, 5'b0});
   assign is_translating = state_q == Translate;
-  assign translate_o = is_translating ? '{1'b1, work.ring.pages, work.generation, work.is_receive, offset} : '0;
+  assign translate_o = is_translating ? '{1'b1, work.ring.pages, work.generation, work.is_receive, offset, '0} : '0;
 
   always_comb begin
     line_o = '0;

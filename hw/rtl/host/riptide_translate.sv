@@ -2,7 +2,7 @@
 
 // From an offset in a buffer to a bus address.
 module riptide_translate
-  import riptide_pkg::*;
+  import riptide_call_pkg::*;
 (
     input logic clk_i,
     input logic abort_i,
@@ -37,8 +37,9 @@ module riptide_translate
       line_o.kind = {request_i.is_receive, level};
       line_o.number = index[26:3];
       line_o.address = {node_q, index[8:3], 6'b0};
-      // Half-way through a line, the next is read ahead.
-      line_o.ahead = level == 0 && index[1:0] == 0 ? 9'd64 : '0;
+      if (level == 0) line_o.pin = request_i.pin;
+      // Twice in each line, the next is read ahead. In a flow slot it always is.
+      line_o.ahead = level == 0 && (index[1:0] == 0 || request_i.pin.valid) ? 9'd64 : '0;
     end
   end
 

@@ -5,6 +5,7 @@
 module riptide_walker
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
 (
     input logic clk_i,
     input logic abort_i,
@@ -19,14 +20,25 @@ module riptide_walker
     output translate_request_t translate_o,
     input  translate_result_t  translate_i,
     output dma_t               dma_o,
-    input  logic               dma_ready_i
+    input  logic               dma_ready_i,
+
+    // The region that `key_i` shows may have receive windows.
+    input logic has_windows_i,
+    output flow_request_t flow_o,
+    input flow_result_t flow_i,
+    input logic is_leased_i,
+    input logic has_waited_i,
+    output logic wants_slot_o,
+    output counts_t counts_o
 );
   typedef enum logic [2:0] {
     Idle,
     Load,
     Judge,
+    Look,
     Translate,
     Move,
+    Report,
     Done
   } state_e;
 
@@ -41,11 +53,16 @@ module riptide_walker
   length_t moved_q, wanted;
   logic [63:0] address_q;
   logic [12:0] size;
+  // Whether there may be windows, whether one has served, and whether anything else has.
+  logic may_look, may_look_q, by_window_q, by_cache_q;
   logic refused_q, is_check, is_list;
+  pin_t pin;
 
   assign is_check = request_i.operation == WalkCheck;
   assign is_list = request_i.buffer == BufferList;
-  assign word = request_i.start + index_q;
+  assign may_look = has_windows_i && request_i.operation == WalkScatter;
+  assign pin = request_i.large_.valid && is_leased_i ? request_i.large_ : '0;
+assign word = request_i.start + index_q;
   assign loaded = slot_i.data[128*word[0]+:128];
   assign wanted = request_i.length - moved_q;
 
@@ -59,7 +76,17 @@ module riptide_walker
   assign translate_o = state_q == Translate ? place_q : '0;
   assign result_o = '{state_q == Done, refused_q, total_q, address_q};
 
+  assign wants_slot_o = state_q == Done && request_i.large_.valid;
+  assign counts_o = state_q != Done || refused_q || !(by_window_q || by_cache_q && request_i.large_.valid) ? '0
+      : count(!by_cache_q || pin.valid && !has_waited_i ? CounterFlowHits : CounterFlowMisses);
+
   always_comb begin
+    flow_o = '0;
+    if (state_q inside {Look, Report}) begin
+      {flow_o.valid, flow_o.operation} = {1'b1, state_q == Look ? FlowLook : FlowReport};
+      {flow_o.pages, flow_o.generation, flow_o.offset} = {place_q.pages, place_q.generation, place_q.offset};
+      flow_o.length = request_i.offset + 32'(request_i.length);
+    end
     key_o = '0;
     if (state_q == Judge) begin
       {key_o.valid, key_o.operation} = {1'b1, is_list ? KeyLocal : KeyRemote};
@@ -70,7 +97,7 @@ module riptide_walker
     if (state_q == Move) begin
       {dma_o.valid, dma_o.address, dma_o.length} = {1'b1, address_q, size};
       dma_o.operation = request_i.operation == WalkGather ? DmaReadFrame
-          : request_i.operation == WalkScatter ? DmaWriteFrame : DmaWriteData;
+          : request_i.operation != WalkScatter ? DmaWriteData : request_i.is_held ? DmaWriteHeld : DmaWriteFrame;
       dma_o.position = request_i.position + position_t'(moved_q);
       dma_o.data[63:0] = request_i.value >> 8 * moved_q[2:0];
     end
@@ -80,14 +107,14 @@ module riptide_walker
     unique case (state_q)
       Idle:
       if (request_i.valid) begin
-        {index_q, total_q, moved_q, refused_q} <= '0;
+        {index_q, total_q, moved_q, refused_q, may_look_q, by_window_q, by_cache_q} <= '0;
         {skip_q, sge_q} <= {request_i.offset, request_i.range};
         unique case (request_i.buffer)
           BufferList:  state_q <= Load;
           // An empty range needs no key.
           BufferRange: state_q <= request_i.range.length == 0 ? Done : Judge;
           default: begin
-            place_q <= '{1'b1, request_i.work.ring.pages, request_i.work.generation, 1'b0, '0};
+            place_q <= '{1'b1, request_i.work.ring.pages, request_i.work.generation, 1'b0, '0, '0};
             place_q.offset <= (64'(request_i.work.slot) << request_i.work.ring.slot_shift)
                 + 64'({request_i.start, 4'b0}) + 64'(request_i.offset);
             {left_q, state_q} <= {32'(request_i.length), Translate};
@@ -108,28 +135,35 @@ module riptide_walker
       end
       Judge:
       if (key_i.done) begin
-        place_q <= '{1'b1, key_i.pages, key_i.generation, 1'b0, key_i.offset + 64'(skip_q)};
+        place_q <= '{1'b1, key_i.pages, key_i.generation, 1'b0, key_i.offset + 64'(skip_q), pin};
+        may_look_q <= may_look;
         {left_q, skip_q} <= {sge_q.length - skip_q, 32'd0};
         refused_q <= refused_q || key_i.refused;
         // A check goes on after a refusal, for the total.
         if (is_check) state_q <= is_list ? Load : Done;
-        else state_q <= key_i.refused ? Done : Translate;
+        else state_q <= key_i.refused ? Done : may_look ? Look : Translate;
+      end
+      Look:
+      if (flow_i.done) begin
+        {address_q, state_q} <= {flow_i.address, flow_i.refused ? Translate : Move};
+        by_window_q <= by_window_q || !flow_i.refused;
       end
       Translate:
       if (translate_i.done) begin
-        {address_q, refused_q} <= {translate_i.address, translate_i.failed};
+        {address_q, refused_q, by_cache_q} <= {translate_i.address, translate_i.failed, 1'b1};
         state_q <= translate_i.failed || request_i.operation == WalkLocate ? Done : Move;
       end
       Move:
       if (dma_ready_i) begin
         {moved_q, left_q} <= {moved_q + length_t'(size), left_q - 32'(size)};
         place_q.offset <= place_q.offset + 64'(size);
-        if (wanted == length_t'(size)) state_q <= Done;
-        else if (left_q != 32'(size)) state_q <= Translate;
+        if (wanted == length_t'(size)) state_q <= may_look_q && request_i.reports ? Report : Done;
+        else if (left_q != 32'(size)) state_q <= may_look_q ? Look : Translate;
         else if (is_list) state_q <= Load;
         else {refused_q, state_q} <= {1'b1, Done};
       end
-      default: state_q <= Idle;
+      Report: if (flow_i.done) state_q <= Done;
+default: state_q <= Idle;
     endcase
     if (abort_i) state_q <= Idle;
   end

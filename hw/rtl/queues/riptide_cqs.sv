@@ -4,6 +4,7 @@
 module riptide_cqs
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
 #(
     parameter int Cqs = 1024
 ) (
@@ -102,8 +103,8 @@ module riptide_cqs
     {entry.timestamp, entry.phase} = {now_i, 8'(phase_of(32'(cq_q.produced), cq_q.ring.last))};
     {translate_o, line_o, dma_o, event_o} = '0;
     unique case (state_q)
-      FindRecord: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0, (64'(cq_q.ring.last) + 64'd1) << 5};
-      FindSlot: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0, 64'({cq_q.produced[17:0] & cq_q.ring.last, 5'b0})};
+      FindRecord: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0, (64'(cq_q.ring.last) + 64'd1) << 5, '0};
+      FindSlot: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0, 64'({cq_q.produced[17:0] & cq_q.ring.last, 5'b0}), '0};
       ReadRecord: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, default: '0};
       Write: dma_o = '{1'b1, DmaWriteData, address_q, 13'd32, '0, entry};
       Raise: event_o = '{1'b1, ObjectCq, request_i.index[23:0], raise(cq_q.failed ? EventKindCqError : EventKindCompletion), cq_q.event_ring};

@@ -7,6 +7,7 @@
 module riptide_events
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
 #(
     // The size of the largest table of objects.
     parameter int Objects = 1024,

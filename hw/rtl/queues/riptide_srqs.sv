@@ -4,6 +4,8 @@
 module riptide_srqs
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_call_pkg::*;
+  import riptide_work_pkg::*;
 #(
     parameter int Srqs = 256
 ) (
@@ -108,7 +110,7 @@ module riptide_srqs
       end
       Take:
       if (slot_i.done) begin
-        if (slot_i.failed || !riptide_work_pkg::is_receive(header, stored.ring.slot_shift) || 18'(header.next) > stored.ring.last) begin
+        if (slot_i.failed || !is_receive(header, stored.ring.slot_shift) || 18'(header.next) > stored.ring.last) begin
           {srq_q.failed, refused_q, state_q} <= {2'b11, Raise};
         end else begin
           {srq_q.head, srq_q.taken, state_q} <= {header.next, stored.taken + 16'd1, Store};

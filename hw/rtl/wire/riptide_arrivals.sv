@@ -4,13 +4,15 @@
 // memory so holds up only its own queue. Their space comes back in the order of their arrival.
 module riptide_arrivals
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
 (
     input logic clk_i,
     input logic rst_i,
 
     // Room for those that ingress is still judging, and one more.
     output logic             has_room_o,
-    output position_t        tail_o,
+    output logic [$clog2(RxFrames)-1:0] frames_o,
+output position_t        tail_o,
     input  logic             frame_i,
     input  position_t        frame_end_i,
     input  logic             accepts_i,
@@ -65,7 +67,8 @@ module riptide_arrivals
     );
   end
 
-  assign has_room_o = Bits'(newest_q - oldest_q) < Bits'(RxFrames - 4);
+  assign frames_o = newest_q - oldest_q;
+  assign has_room_o = frames_o < Bits'(RxFrames - 4);
   assign valid_o = valid[turn_q];
   assign {qp_o, index_o} = entries[turn_q];
   assign busy_o = newest_q != oldest_q;

@@ -4,6 +4,7 @@
 module riptide_build
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
 (
     input frame_t  frame_i,
     input source_t source_i,
@@ -24,8 +25,8 @@ module riptide_build
   logic [31:0] mix;
   logic [19:0] sum;
   logic [159:0] ipv4;
-  logic [383:0] transport;
-  logic [719:0] network;
+  logic [447:0] transport;
+  logic [783:0] network;
   logic [1023:0] header;
   logic unused;
 
@@ -38,7 +39,7 @@ module riptide_build
     to_mac = {<<8{path.mac}};
     is_ipv6_o = to[127:32] != 96'hffff;
     pad = -frame_i.length[1:0];
-    udp_length = 16'd24 + 16'(opcode.extension) + 16'(frame_i.length) + 16'(pad);
+    udp_length = 16'd24 + 16'(headers_of(opcode)) + 16'(frame_i.length) + 16'(pad);
     mix = 32'(frame_i.sender.qp) ^ {1'b0, frame_i.remote_qp, 7'b0};
     udp_port = path.udp_port != 0 ? path.udp_port : 16'hc000 | 16'(mix ^ mix >> 14);
 
@@ -46,9 +47,10 @@ module riptide_build
       // RoCEv2 leaves the UDP checksum zero, also over IPv6: the ICRC does its job.
       {udp_port, 16'd4791, udp_length, 16'd0},
       // A QP with no alternate path is always in the migrated state.
-      {frame_i.opcode, frame_i.solicited, 1'b1, pad, 4'd0, 16'hffff},
-      {8'd0, frame_i.remote_qp, frame_i.ack_request, 7'd0, frame_i.sender.psn},
-      frame_i.extension
+      {frame_i.opcode, frame_i.solicited, frame_i.opcode != Cnp, pad, 4'd0, 16'hffff},
+      {1'b0, frame_i.opcode == Cnp, frame_i.offers ? Offer : 6'd0, frame_i.remote_qp},
+      {frame_i.ack_request, 7'd0, frame_i.sender.psn},
+      opcode.is_selective ? {frame_i.flow, frame_i.extension} : {frame_i.extension, 64'd0}
     };
     ipv4 = {
       {8'h45, path.traffic_class, udp_length + 16'd20, 32'h0000_4000},
@@ -67,14 +69,14 @@ module riptide_build
       network = {16'h0800, ipv4, transport, 160'd0};
     end
     if (source_i.has_vlan) begin
-      header = {to_mac, from_mac, 16'h8100, path.priority_[2:0], 1'b0, source_i.vlan, network, 176'd0};
+      header = {to_mac, from_mac, 16'h8100, path.priority_[2:0], 1'b0, source_i.vlan, network, 112'd0};
     end else begin
-      header = {to_mac, from_mac, network, 208'd0};
+      header = {to_mac, from_mac, network, 144'd0};
     end
     header_o = {<<8{header}};
 
     header_length_o = (source_i.has_vlan ? 14'd38 : 14'd34) + (is_ipv6_o ? 14'd40 : 14'd20)
-        + length_t'(opcode.extension);
+        + headers_of(opcode);
     end_o = header_length_o + frame_i.length + length_t'(pad);
   end
 

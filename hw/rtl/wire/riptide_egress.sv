@@ -5,6 +5,7 @@
 module riptide_egress
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
 #(
     parameter int Bytes = 64
 ) (
@@ -32,7 +33,13 @@ module riptide_egress
     input  logic  sent_ready_i,
     output sent_t sent_o,
 
-    input logic                  is_open_i,
+    input port_t port_i,
+    // A frame of one of these priorities waits, and so do those behind it.
+    input logic [7:0] paused_i,
+    // A PAUSE or PFC frame goes before all others.
+    input logic sends_pause_i,
+    input logic stops_peer_i,
+    output logic sent_pause_o,
     input source_t [Sources-1:0] sources_i,
     // Begin no frame.
     input logic                  stops_i,
@@ -82,7 +89,10 @@ module riptide_egress
   logic [8*Bytes-1:0] payload, beat_header_q, merged;
   length_t header_length, icrc_start, position_q, beat_position_q, left;
   logic is_waiting, is_ipv6, is_ready, is_void, is_lost, begins, streams_q, beat_valid_q, advances;
-  logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
+  logic [271:0] pause_frame;
+  logic [2:0] priority_, peeked_q;
+  logic is_free, is_filled, is_paused, peeks_q, has_peeked_q;
+logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
   side_t side, sealed_side;
 
   assign has_room_o = (Bits + 1)'(newest_q - oldest_q) < (Bits + 1)'(TxFrames - 1)
@@ -111,11 +121,13 @@ module riptide_egress
   ) u_buffer (
       .clk_i,
       .write_i(fills_i),
+      .write_ring_i(1'b0),
+      .read_ring_i(1'b0),
       .write_position_i(fill_position_i),
       .write_bytes_i(fill_bytes_i),
       .write_data_i(fill_data_i),
       .read_i(advances),
-      .read_position_i(tail_q + TxBits'(position_q) - TxBits'(shape_q.header_end)),
+      .read_position_i(tail_q + (streams_q ? TxBits'(position_q) - TxBits'(shape_q.header_end) : TxBits'(12))),
       .read_data_o(payload)
   );
 
@@ -150,12 +162,34 @@ module riptide_egress
     sent_o.failed = failed_q[oldest_q[Bits-1:0]];
   end
 
-  assign is_ready = is_waiting && reads_q[oldest_q[Bits-1:0]] == 0 && !streams_q && !stops_i;
+  always_comb begin
+    automatic logic [47:0] mac = {<<8{port_i.mac}};
+    pause_frame = {PauseGroup, mac, PauseType, {16{stops_peer_i}}, 128'd0};
+    if (port_i.pfc != 0) begin
+      pause_frame[175:128] = {PfcType, 8'd0, port_i.pfc};
+      for (int i = 0; i < 8; i++) pause_frame[127-16*i-:16] = {16{stops_peer_i && port_i.pfc[i]}};
+    end
+    pause_frame = {<<8{pause_frame}};
+  end
+
+  // An Ethernet frame's priority is in its payload, which is peeked at while nothing streams.
+  assign priority_ = frame.is_ethernet ? peeked_q : source.has_vlan ? frame.path.priority_[2:0] : port_i.dscp_priorities[frame.path.traffic_class[7:2]];
+  assign is_paused = is_waiting && paused_i[priority_] && !shape_d.loops && (has_peeked_q || !frame.is_ethernet);
+  assign is_free = !streams_q && !stops_i;
+  assign is_filled = is_waiting && reads_q[oldest_q[Bits-1:0]] == 0;
+  assign sent_pause_o = sends_pause_i && is_free;
+  assign is_ready = is_filled && is_free && !sends_pause_i && !is_paused && (has_peeked_q || !frame.is_ethernet || paused_i == 0);
+
+  always_ff @(posedge clk_i) begin
+    peeks_q <= is_filled && is_free && advances && !begins;
+    if (peeks_q) peeked_q <= priority_of(port_i.dscp_priorities, payload[31:0]);
+    has_peeked_q <= (has_peeked_q || peeks_q) && !begins && !rst_i;
+  end
   assign sent_valid_o = is_ready && !frame.discard && (frame.reports || sent_o.failed);
   assign begins = is_ready && (sent_ready_i || !sent_valid_o);
   assign is_void = frame.discard || sent_o.failed;
-  assign is_lost = shape_d.is_roce && !source.valid || !shape_d.loops && !is_open_i;
-  assign counts_o = !begins || is_void ? '0
+  assign is_lost = shape_d.is_roce && !source.valid || !shape_d.loops && !port_i.is_open;
+  assign counts_o = sent_pause_o ? count(CounterTxPauses) : !begins || is_void ? '0
       : (is_lost ? count(CounterTxDropped) : '0) | (shape_d.is_roce && source.valid ? count(CounterTxPackets) : '0);
   assign is_last = shape_q.length - position_q <= length_t'(Bytes);
 
@@ -176,7 +210,11 @@ module riptide_egress
         tail_q <= tail_q + TxBits'(shape_q.payload_end) - TxBits'(shape_q.header_end);
       end
     end
-    if (begins) begin
+    if (sent_pause_o) begin
+      shape_q <= '{header_end: 14'd34, payload_end: 14'd34, length: MinFrame, default: '0};
+      {header_q[271:0], position_q, streams_q} <= {pause_frame, length_t'(0), port_i.is_open};
+    end
+if (begins) begin
       {shape_q, header_q, position_q} <= {shape_d, header, length_t'(0)};
       failed_q[oldest_q[Bits-1:0]] <= 1'b0;
       oldest_q <= oldest_q + 1;
@@ -229,6 +267,6 @@ module riptide_egress
   assign valid_o = 2'(sealed) << sealed_side.loops;
   assign {last_o, bytes_o} = {sealed_side.last, sealed_side.bytes};
   assign is_streaming_o = streams_q || beat_valid_q || is_sealing;
-  assign busy_o = is_streaming_o || newest_q != oldest_q;
-  assign unused = ^left;
+  assign busy_o = is_streaming_o || newest_q != oldest_q && !is_paused;
+  assign unused = ^{left, port_i};
 endmodule

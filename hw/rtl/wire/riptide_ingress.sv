@@ -4,6 +4,7 @@
 module riptide_ingress
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
 #(
     parameter int Bytes = 64
 ) (
@@ -32,7 +33,15 @@ module riptide_ingress
 
     input  logic                    read_i,
     input  position_t               read_position_i,
-    output logic      [8*Bytes-1:0] read_data_o,
+    input logic reads_held_i,
+output logic      [8*Bytes-1:0] read_data_o,
+    // Writes that to the hold buffer, which is the other half of the same memory.
+    input logic holds_i,
+    input position_t hold_position_i,
+
+    output pause_t pause_o,
+    input logic is_half_full_i,
+    output position_t used_o,
 
     output counts_t counts_o,
     output length_t length_o,
@@ -45,6 +54,7 @@ module riptide_ingress
     logic valid;
     logic last;
     logic from_wire;
+    logic is_shed;
     length_t position;
     length_t length;
     position_t start;
@@ -54,36 +64,45 @@ module riptide_ingress
   beat_t checking_q, judging_q;
   logic [8*Bytes-1:0] data, data_q;
   logic [1023:0] header_q;
-  logic [895:0] header;
+  logic [927:0] header;
+  pause_t pause;
   length_t position_q, icrc_start;
   position_t head_q, start_q;
-  logic source, source_q, in_frame, has_room, takes, stores, has_vlan, is_ipv6, unused;
-  logic [31:0] icrc_state;
+  logic source, source_q, in_frame, has_room, takes, stores, sheds, was_crowded_q, has_vlan, is_ipv6, unused;
+  logic [31:0] icrc_state, kind;
   counts_t counts;
 
   assign in_frame = position_q != 0;
   assign source = in_frame ? source_q : valid_i[!source_q] ? !source_q : source_q;
-  assign has_room = position_t'(head_q - tail_i) < position_t'(-Bytes) && (in_frame || has_room_i);
+  assign has_room = used_o < position_t'(-Bytes) && (in_frame || has_room_i) && !holds_i;
+  assign used_o = head_q - tail_i;
+  
   assign ready_o = 2'(has_room) << source;
   assign takes = valid_i[source] && has_room;
   assign stores = takes && position_q < Longest;
   assign data = data_i[source];
 
+  // With PFC, the upper half of the buffer is for those priorities.
+  assign kind = position_q == length_t'(12 / Bytes * Bytes) ? data[96%(8*Bytes)+:32] : header_q[127:96];
+  assign sheds = last_i[source] && !source && port_i.pfc != 0 && (in_frame ? was_crowded_q : is_half_full_i)
+      && !port_i.pfc[priority_of(port_i.dscp_priorities, kind)] && kind[15:0] != 16'h0888;
+
   always_ff @(posedge clk_i) begin
     checking_q.valid <= takes;
     if (takes) begin
       checking_q.last <= last_i[source];
-      checking_q.from_wire <= !source;
+      {checking_q.from_wire, checking_q.is_shed} <= {!source, sheds};
       checking_q.position <= position_q;
       checking_q.length <= position_q + length_t'(bytes_i[source]);
       checking_q.start <= in_frame ? start_q : head_q;
       checking_q.next <= head_q + (stores ? position_t'(Bytes) : '0);
       data_q <= data;
       source_q <= source;
-      if (!in_frame) start_q <= head_q;
+      if (!in_frame) {start_q, was_crowded_q} <= {head_q, is_half_full_i};
       if (position_q < 128) header_q[8*Bytes*position_q[6:$clog2(Bytes)]+:8*Bytes] <= data;
       if (stores) {head_q, position_q} <= {head_q + position_t'(Bytes), position_q + length_t'(Bytes)};
       if (last_i[source]) position_q <= '0;
+      if (sheds) head_q <= in_frame ? start_q : head_q;
     end
     judging_q <= checking_q;
     if (rst_i) {checking_q.valid, judging_q.valid, position_q, head_q, source_q} <= '0;
@@ -92,13 +111,16 @@ module riptide_ingress
   riptide_byte_ram #(
       .Bytes(Bytes),
       .Bits(RxBits),
-      .AlignedWrites(1'b1)
+      .Rings(2),
+.AlignedWrites(1'b1)
   ) u_buffer (
       .clk_i,
-      .write_i(stores),
-      .write_position_i(head_q),
+      .write_i(stores || holds_i),
+      .write_ring_i(holds_i),
+      .write_position_i(holds_i ? hold_position_i : head_q),
       .write_bytes_i('0),
-      .write_data_i(data),
+      .write_data_i(holds_i ? read_data_o : data),
+      .read_ring_i(reads_held_i),
       .read_i,
       .read_position_i,
       .read_data_o
@@ -118,7 +140,7 @@ module riptide_ingress
       .state_o(icrc_state)
   );
 
-  assign header = {<<8{header_q[895:0]}};
+  assign header = {<<8{header_q[927:0]}};
 
   riptide_parse u_parse (
       .clk_i,
@@ -136,12 +158,14 @@ module riptide_ingress
       .accepts_o,
       .packet_o,
       .qp_o,
-      .counts_o(counts)
+      .pause_o(pause),
+.counts_o(counts)
   );
 
-  assign frame_o = judging_q.valid && judging_q.last;
+  assign frame_o = judging_q.valid && judging_q.last && !judging_q.is_shed;
+  assign pause_o = '{frame_o ? pause.priorities : '0, pause.quanta};
   assign frame_end_o = judging_q.next;
-  assign counts_o = frame_o ? counts : '0;
+  assign counts_o = frame_o ? counts : judging_q.valid && judging_q.is_shed ? count(CounterDropBufferFull) : '0;
   assign length_o = judging_q.length;
   assign busy_o = checking_q.valid || judging_q.valid;
   assign unused = ^{header_q, judging_q};

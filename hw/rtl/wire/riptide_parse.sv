@@ -6,11 +6,12 @@
 module riptide_parse
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
+  import riptide_packet_pkg::*;
 (
     input logic clk_i,
 
     // First byte highest.
-    input  logic      [895:0] header_i,
+    input  logic      [927:0] header_i,
     output logic              has_vlan_o,
     output logic              is_ipv6_o,
     // Where the ICRC starts, by the IP header.
@@ -27,7 +28,8 @@ module riptide_parse
     output logic           accepts_o,
     output packet_t        packet_o,
     output logic    [23:0] qp_o,
-    output counts_t        counts_o
+    output pause_t pause_o,
+output counts_t        counts_o
 );
   localparam logic [95:0] Mapped = 96'hffff;
 
@@ -42,12 +44,13 @@ module riptide_parse
     logic [1:0] pad;
     logic [3:0] version;
     logic [15:0] pkey;
-    logic [7:0] marks;
+    logic [1:0] marks;
+    logic [5:0] offer;
     logic [23:0] qp;
     logic ack_request;
     logic [6:0] reserved;
     psn_t psn;
-    extension_t extension;
+    logic [287:0] rest;
   } transport_t;
 
   // What the first cycle finds.
@@ -62,62 +65,69 @@ module riptide_parse
     logic is_whole;
     logic is_well_formed;
     logic has_pkey;
+    logic is_pause;
+    logic is_pfc;
+    // What follows the opcode of one of those, first word highest.
+    logic [8:0][15:0] words;
   } found_t;
 
   found_t found_d, found_q;
-  logic [719:0] network;
+  logic [767:0] network;
   transport_t transport;
   logic [15:0] ether_type, ip_length, ip_payload, body;
   logic [19:0] sum;
   length_t ip_start, udp_start;
   logic is_udp, has_payload, has_aeth, is_intact, unused;
 
-  assign has_vlan_o = header_i[895-96-:16] == 16'h8100;
-  assign {ether_type, network} = has_vlan_o ? header_i[895-128-:736] : header_i[895-96-:736];
+  assign has_vlan_o = header_i[927-96-:16] == 16'h8100;
+  assign {ether_type, network} = has_vlan_o ? header_i[927-128-:784] : header_i[927-96-:784];
   assign is_ipv6_o = ether_type == 16'h86dd;
-  assign transport = is_ipv6_o ? network[719-320-:384] : network[719-160-:384];
-  assign ip_length = is_ipv6_o ? network[719-32-:16] : network[719-16-:16];
+  assign transport = is_ipv6_o ? network[767-320-:448] : network[767-160-:448];
+  assign ip_length = is_ipv6_o ? network[767-32-:16] : network[767-16-:16];
   assign ip_payload = is_ipv6_o ? ip_length : ip_length - 16'd20;
   assign ip_start = has_vlan_o ? 14'd18 : 14'd14;
   assign udp_start = ip_start + (is_ipv6_o ? 14'd40 : 14'd20);
   // Until the IP header's length has come, what stands in its place must not end the frame.
   assign end_o = udp_start + length_t'(ip_payload < 24 || ip_payload > 8192 ? 16'd24 : ip_payload) - 14'd4;
-  assign unused = ^{header_i, network, transport};
+  assign unused = ^{header_i, network, transport, port_i};
 
   always_comb begin
     automatic packet_t packet = '0;
     sum = '0;
-    for (int i = 0; i < 10; i++) sum += 20'(network[719-16*i-:16]);
+    for (int i = 0; i < 10; i++) sum += 20'(network[767-16*i-:16]);
     is_intact = is_ipv6_o || sum[15:0] + 16'(sum[19:16]) == 16'hffff;
     if (is_ipv6_o) begin
-      {packet.source_ip, found_d.ip} = network[719-64-:256];
+      {packet.source_ip, found_d.ip} = network[767-64-:256];
       // A mapped address on the wire would pass for an IPv4 one.
-      is_udp = network[719-:4] == 6 && network[719-48-:8] == 17
+      is_udp = network[767-:4] == 6 && network[767-48-:8] == 17
           && packet.source_ip[127:32] != Mapped && found_d.ip[127:32] != Mapped;
     end else begin
-      {packet.source_ip, found_d.ip} = {Mapped, network[719-96-:32], Mapped, network[719-128-:32]};
+      {packet.source_ip, found_d.ip} = {Mapped, network[767-96-:32], Mapped, network[767-128-:32]};
       // Without options, and not a fragment.
-      is_udp = ether_type == 16'h0800 && network[719-:8] == 8'h45 && network[719-72-:8] == 17
-          && network[719-50-:14] == 0;
+      is_udp = ether_type == 16'h0800 && network[767-:8] == 8'h45 && network[767-72-:8] == 17
+          && network[767-50-:14] == 0;
     end
     packet.source_ip = {<<8{packet.source_ip}};
     found_d.ip = {<<8{found_d.ip}};
-    found_d.mac = {<<8{header_i[895-:48]}};
+    found_d.mac = {<<8{header_i[927-:48]}};
 
     packet.opcode = decode(transport.opcode);
-    body = ip_payload - 16'd24 - 16'(packet.opcode.extension);
+    body = ip_payload - 16'd24 - 16'(headers_of(packet.opcode));
     packet.solicited = transport.solicited;
     packet.ack_request = transport.ack_request;
     packet.psn = transport.psn;
-    packet.extension = transport.extension;
+    packet.flow = transport.rest[287:224];
+    packet.extension = packet.opcode.is_selective ? transport.rest[223:0] : transport.rest[287:64];
+    packet.offers = transport.offer == Offer;
+    packet.is_marked = (is_ipv6_o ? network[767-10-:2] : network[767-14-:2]) == 2'b11;
     packet.ip_header = start_i + position_t'(ip_start);
-    packet.payload = start_i + position_t'(udp_start) + 20 + position_t'(packet.opcode.extension);
+    packet.payload = start_i + position_t'(udp_start) + 20 + position_t'(headers_of(packet.opcode));
     packet.length = length_t'(body) - length_t'(transport.pad);
     packet.is_ipv6 = is_ipv6_o;
     packet.has_vlan = has_vlan_o;
-    packet.vlan = has_vlan_o ? header_i[895-112-:16] : '0;
-    has_payload = packet.opcode.operation inside {OpSend, OpWrite, OpReadResponse};
-    has_aeth = packet.opcode.operation >= OpReadResponse && packet.opcode.extension != 0;
+    packet.vlan = has_vlan_o ? header_i[927-112-:16] : '0;
+    has_payload = packet.opcode.operation inside {OpSend, OpWrite, OpReadResponse, OpCnp};
+    has_aeth = packet.opcode.operation inside {OpReadResponse, OpAck, OpAtomicAck} && packet.opcode.extension != 0;
     // A response without an AETH is as good as an ACK.
     if (packet.opcode.operation == OpReadResponse && !has_aeth) packet.extension.ack.syndrome = '0;
 
@@ -130,9 +140,13 @@ module riptide_parse
         && ip_payload <= 8192 && ip_payload + 16'(udp_start) <= 16'(length_i);
     found_d.is_well_formed = packet.opcode.known && transport.version == 0 && body[1:0] == 0
         && body >= 16'(transport.pad) && body <= (has_payload ? 4096 : 0)
-        && !(has_aeth && transport.extension.ack.syndrome[6:0] inside {[7'h40 : 7'h5f], [7'h64 : 7'h7f]});
+        && !(packet.opcode.is_selective && packet.flow.again == '1)
+        && !(has_aeth && packet.extension.ack.syndrome[6:0] inside {[7'h40 : 7'h5f], [7'h64 : 7'h7f]});
     // A limited member of the default partition may talk to a full one.
     found_d.has_pkey = &transport.pkey[14:0];
+    found_d.is_pause = {header_i[927-:48], header_i[927-96-:32]} == {PauseGroup, PauseType} && length_i >= 18;
+    found_d.is_pfc = {header_i[927-:48], header_i[927-96-:32]} == {PauseGroup, PfcType} && length_i >= 34;
+    found_d.words = header_i[927-128-:144];
   end
 
   always_ff @(posedge clk_i) if (valid_i) found_q <= found_d;
@@ -149,8 +163,13 @@ module riptide_parse
     qp_o = found_q.qp;
     accepts_o = 1'b0;
     counts_o = '0;
-    if (from_wire_i && !port_i.is_open) begin
+    pause_o.priorities = '0;
+    for (int i = 0; i < 8; i++) pause_o.quanta[i] = found_q.words[found_q.is_pfc?7-i : 8];
+if (from_wire_i && !port_i.is_open) begin
       counts_o = '0;
+    end else if (from_wire_i && (found_q.is_pause || found_q.is_pfc)) begin
+      counts_o = count(CounterRxPauses);
+      pause_o.priorities = found_q.is_pfc ? found_q.words[8][7:0] & port_i.pfc : {8{port_i.pfc == 0 && port_i.honours_pause}};
     end else if (from_wire_i && found_q.length > port_i.mtu + 18) begin
       counts_o = count(CounterDropOversize);
     end else if (found_q.is_roce && packet_o.sources != 0) begin
@@ -167,7 +186,7 @@ module riptide_parse
           service: 2'(ServiceEthernet), operation: OpSend, first: 1'b1, last: 1'b1, default: '0
       };
       {packet_o.payload, packet_o.length} = {found_q.start, found_q.length};
-      {packet_o.solicited, packet_o.has_vlan, packet_o.vlan} = '0;
+      {packet_o.solicited, packet_o.offers, packet_o.has_vlan, packet_o.vlan} = '0;
       qp_o = port_i.qp;
     end
   end

@@ -26,8 +26,7 @@ const SPELL: usize = 16;
 /// The frames that may wait for the core. A MAC would drop more.
 const RX_FRAMES: usize = 4096;
 
-/// The unit of the core's alarm, in nanoseconds.
-const ALARM_UNIT: Time = 1024;
+
 
 /// How to run a core.
 #[derive(Clone, Copy, Default)]
@@ -62,6 +61,8 @@ impl Rtl {
             contexts: read(Register::Contexts),
             event_rings: read(Register::EventRings),
             max_sges: read(Register::MaxSges),
+            flow_slots: read(Register::FlowSlots),
+            tid_entries: read(Register::TidEntries),
             ..rtl.config.clone()
         };
         Ok(rtl)
@@ -129,7 +130,7 @@ impl Device for Rtl {
         }
     }
 
-    fn work(&mut self, host: &mut dyn Host, now: Time) {
+    fn work(&mut self, host: &mut dyn Host, now: Time) -> bool {
         self.pass_time(host, now);
         let ports = self.ports.get_mut();
         // The outputs lag by a cycle, so the core is idle only if it is so twice running.
@@ -138,10 +139,11 @@ impl Device for Rtl {
             ports.cycle(Some(host));
             idle = if ports.is_busy() { 0 } else { idle + 1 };
             if idle == 2 {
-                return;
+                return false;
             }
         }
         ports.pins.outputs.busy = 1;
+        !ports.is_blocked()
     }
 
     fn step(&mut self, host: &mut dyn Host, now: Time) -> Step {
@@ -158,6 +160,6 @@ impl Device for Rtl {
 
     fn next_alarm(&self) -> Option<Time> {
         let outputs = &self.ports.borrow().pins.outputs;
-        (outputs.has_alarm != 0).then(|| self.now + outputs.alarm * ALARM_UNIT)
+        (outputs.has_alarm != 0).then(|| self.now + outputs.alarm )
     }
 }

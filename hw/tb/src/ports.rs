@@ -63,7 +63,12 @@ impl Ports {
         self.pins.outputs.busy != 0 || !self.rx.is_empty()
     }
 
-    /// Whether each port moves in this cycle.
+    /// Whether the transmit port stalls until a frame is taken.
+    pub fn is_blocked(&self) -> bool {
+        self.tx.len() >= TX_FRAMES
+    }
+
+/// Whether each port moves in this cycle.
     fn draw(&mut self) -> [bool; 6] {
         let Some(random) = &mut self.chaos else { return [true; 6] };
         if self.cycles % 512 == 0 {
@@ -120,7 +125,7 @@ impl Ports {
         if rx && self.pins.inputs.rx_valid == 0 {
             self.offer_beat();
         }
-        let (dma, interrupt, tx) = (dma && host.is_some(), interrupt && host.is_some(), tx && self.tx.len() < TX_FRAMES);
+        let (dma, interrupt, tx) = (dma && host.is_some(), interrupt && host.is_some(), tx && !self.is_blocked());
         let inputs = &mut self.pins.inputs;
         [inputs.reply_ready, inputs.dma_ready, inputs.interrupt_ready, inputs.tx_ready] = [reply, dma, interrupt, tx].map(u64::from);
 

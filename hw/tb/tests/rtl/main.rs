@@ -2,6 +2,12 @@
 
 //! The model's tests on the RTL, and both side by side. `hw/tb/test` runs these.
 
+#[path = "../../../model/tests/model/congestion.rs"]
+mod congestion;
+#[path = "../../../model/tests/model/flows.rs"]
+mod flows;
+#[path = "../../../model/tests/model/selective.rs"]
+mod selective;
 #[path = "../../../model/tests/model/guards.rs"]
 mod guards;
 #[path = "../../../model/tests/model/oracle.rs"]

@@ -8,6 +8,7 @@ use std::fmt::Write;
 
 use riptide_abi::declare::{Description, Item, Shape};
 use riptide_abi::register::{Version, MAGIC};
+use riptide_abi::tunable::Tunable;
 
 use crate::snake_case;
 
@@ -48,7 +49,7 @@ fn declare(out: &mut String, description: &Description, all: &[Description]) -> 
         Shape::Codes => {
             let codes: Vec<_> = items.iter().map(|item| format!("    {name}{} = {width}'h{:x}", item.name, item.value)).collect();
             writeln!(out, "\n  typedef enum logic [{}:0] {{\n{}\n  }} {snake}_e;", width - 1, codes.join(",\n"))?;
-            if matches!(name, "Counter" | "EventKind") {
+            if matches!(name, "Counter" | "EventKind" | "Tunable") {
                 writeln!(out, "  localparam int Num{name} = {};", items.len())?;
             }
             Ok(())
@@ -79,6 +80,16 @@ fn declare(out: &mut String, description: &Description, all: &[Description]) -> 
     }
 }
 
+fn tunables(out: &mut String) -> std::fmt::Result {
+    writeln!(out, "\n  typedef struct packed {{\n    int least;\n    int unsigned most;\n    int first;\n  }} tunable_t;\n")?;
+    let row = |tunable: &Tunable| {
+        let (least, most) = tunable.range().into_inner();
+        format!("      '{{{least}, 32'd{most}, {}}}", tunable.initial())
+    };
+    let rows: Vec<_> = Tunable::ALL.iter().map(row).collect();
+    writeln!(out, "  localparam tunable_t Tunables[NumTunable] = '{{\n{}\n  }};", rows.join(",\n"))
+}
+
 /// Declares `all`, each after those that it holds.
 pub fn package(all: &[Description]) -> Result<String, std::fmt::Error> {
     let mut out = format!(
@@ -94,5 +105,6 @@ pub fn package(all: &[Description]) -> Result<String, std::fmt::Error> {
     while let Some(position) = waiting.iter().position(|description| is_ready(description, &waiting)) {
         declare(&mut out, &waiting.remove(position), all)?;
     }
+    tunables(&mut out)?;
     Ok(out + "endpackage\n")
 }

@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// Packets and frames, as the port and the engine hand them to each other.
+package riptide_packet_pkg;
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+
+  typedef enum logic [3:0] {
+    OpSend,
+    OpWrite,
+    OpRead,
+    OpCompareSwap,
+    OpFetchAdd,
+    // FLUSH and ATOMIC WRITE, which are refused.
+    OpUnsupported,
+    OpReadResponse,
+    OpAck,
+    OpAtomicAck,
+    // Ask for some request packets again, or for all from one on.
+    OpRepair,
+    OpRewind,
+    // Accepts an offer of selective repeat.
+    OpHello,
+    OpCnp
+  } operation_e;
+
+  // A BTH opcode, taken apart.
+  typedef struct packed {
+    logic known;
+    logic [1:0] service;
+    operation_e operation;
+    logic first;
+    logic last;
+    logic immediate;
+    logic invalidate;
+    // A flow header follows the BTH.
+    logic is_selective;
+    // The bytes of the headers after those.
+    logic [4:0] extension;
+  } decoded_t;
+
+  localparam logic [4:0] CodeWriteFirst = 5'h06;
+  localparam logic [4:0] CodeRead = 5'h0c;
+  localparam logic [4:0] CodeResponseFirst = 5'h0d;
+  localparam logic [4:0] CodeResponseMiddle = 5'h0e;
+  localparam logic [4:0] CodeResponseLast = 5'h0f;
+  localparam logic [4:0] CodeResponseOnly = 5'h10;
+  localparam logic [4:0] CodeAck = 5'h11;
+  localparam logic [4:0] CodeAtomicAck = 5'h12;
+  localparam logic [4:0] CodeCompareSwap = 5'h13;
+  localparam logic [4:0] CodeFetchAdd = 5'h14;
+  localparam logic [4:0] CodeInvalidateLast = 5'h16;
+  localparam logic [4:0] CodeInvalidateOnly = 5'h17;
+  localparam logic [4:0] CodeHello = 5'h18;
+  localparam logic [4:0] CodeRepair = 5'h19;
+  localparam logic [4:0] CodeRewind = 5'h1a;
+localparam logic [4:0] CodeFlush = 5'h1c;
+  localparam logic [4:0] CodeAtomicWrite = 5'h1d;
+
+  localparam logic [7:0] Cnp = 8'h81;
+  // The top bits of RC's opcodes in selective repeat.
+  localparam logic [2:0] Selective = 3'b110;
+  // In a BTH's reserved bits: the sender could use selective repeat.
+  localparam logic [5:0] Offer = 6'h2d;
+
+function automatic decoded_t decode(logic [7:0] opcode);
+    logic [4:0] code = opcode[4:0];
+    // SEND and WRITE each have six codes: first, middle, last, last with immediate, only, and only
+    // with immediate.
+    logic [4:0] step = code < CodeWriteFirst ? code : code - CodeWriteFirst;
+    decoded_t decoded = '{known: 1'b1, operation: OpSend, first: 1'b1, last: 1'b1, default: '0};
+    decoded.is_selective = opcode[7:5] == Selective;
+unique case (code) inside
+      [5'h00 : CodeRead - 5'd1]: begin
+        decoded.operation = code < CodeWriteFirst ? OpSend : OpWrite;
+        decoded.first = step == 0 || step >= 4;
+        decoded.last = step >= 2;
+        decoded.immediate = step == 3 || step == 5;
+        decoded.extension = (code >= CodeWriteFirst && (decoded.first || decoded.is_selective) ? 5'd16 : 5'd0)
+            + (decoded.immediate ? 5'd4 : 5'd0);
+      end
+      CodeRead: {decoded.operation, decoded.extension} = {OpRead, 5'd16};
+      [CodeResponseFirst : CodeResponseOnly]: begin
+        decoded.operation = OpReadResponse;
+        decoded.first = code == CodeResponseFirst || code == CodeResponseOnly;
+        decoded.last = code >= CodeResponseLast;
+        decoded.extension = code == CodeResponseMiddle ? 5'd0 : 5'd4;
+      end
+      CodeAck: {decoded.operation, decoded.extension} = {OpAck, 5'd4};
+      CodeAtomicAck: {decoded.operation, decoded.extension} = {OpAtomicAck, 5'd12};
+      CodeCompareSwap: {decoded.operation, decoded.extension} = {OpCompareSwap, 5'd28};
+      CodeFetchAdd: {decoded.operation, decoded.extension} = {OpFetchAdd, 5'd28};
+      CodeInvalidateLast, CodeInvalidateOnly: begin
+        decoded.first = code == CodeInvalidateOnly;
+        {decoded.invalidate, decoded.extension} = {1'b1, 5'd4};
+      end
+      CodeHello: {decoded.operation, decoded.known} = {OpHello, decoded.is_selective};
+      CodeRepair: {decoded.operation, decoded.known} = {OpRepair, decoded.is_selective};
+      CodeRewind: {decoded.operation, decoded.known} = {OpRewind, decoded.is_selective};
+CodeFlush: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd20};
+      CodeAtomicWrite: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd24};
+      default: decoded.known = 1'b0;
+    endcase
+    unique case (opcode[7:5])
+      3'd0, Selective: decoded.service = 2'(ServiceRc);
+      3'd1: {decoded.service, decoded.known} = {2'(ServiceUc), code < CodeRead};
+      3'd3: begin
+        {decoded.service, decoded.known} = {2'(ServiceUd), code == 5'h04 || code == 5'h05};
+        decoded.extension += 5'd8;
+      end
+      default: decoded.known = 1'b0;
+    endcase
+    if (opcode == Cnp) decoded = '{known: 1'b1, operation: OpCnp, extension: 5'd16, default: '0};
+    return decoded;
+  endfunction
+
+  // The bytes between a BTH and the payload.
+  function automatic length_t headers_of(decoded_t opcode);
+    logic unused = ^opcode;
+    return length_t'(opcode.extension) + (opcode.is_selective ? 14'd8 : 14'd0);
+  endfunction
+
+  // Why a READ or an atomic is sent again.
+  localparam logic [1:0] AgainNo = 2'd0;
+  localparam logic [1:0] AgainRepair = 2'd1;
+  localparam logic [1:0] AgainRewind = 2'd2;
+
+  typedef struct packed {
+    logic [15:0] generation;
+    logic [1:0] again;
+    // How many packets before this one may still be missing when it is placed.
+    logic [13:0] clearance;
+    // Where its payload is in its message; in a repair, how many packets are missing.
+    logic [31:0] offset;
+  } flow_header_t;
+
+  localparam logic [7:0] SyndromeAck = 8'h1f;
+  localparam logic [7:0] SyndromeRnr = 8'h20;
+  localparam logic [7:0] SyndromeSequence = 8'h60;
+  localparam logic [7:0] SyndromeInvalid = 8'h61;
+  localparam logic [7:0] SyndromeAccess = 8'h62;
+  localparam logic [7:0] SyndromeOperational = 8'h63;
+
+  // The 28 bytes after a BTH, first byte highest, as each kind of packet has them.
+  typedef union packed {
+    struct packed {
+      logic [63:0] address;
+      logic [31:0] key;
+      logic [31:0] length;
+      logic [31:0] immediate;
+      logic [63:0] rest;
+    } rdma;
+    struct packed {
+      logic [63:0] address;
+      logic [31:0] key;
+      logic [63:0] value;
+      logic [63:0] compare;
+    } atomic;
+    struct packed {
+      logic [31:0]  qkey;
+      logic [31:0]  source_qp;
+      logic [31:0]  immediate;
+      logic [127:0] rest;
+    } datagram;
+    struct packed {
+      logic [7:0] syndrome;
+      psn_t msn;
+      logic [63:0] original;
+      logic [127:0] rest;
+    } ack;
+    // An immediate or a key, with nothing before it.
+    struct packed {
+      logic [31:0]  word;
+      logic [191:0] rest;
+    } plain;
+  } extension_t;
+
+  function automatic logic [31:0] swap32(logic [31:0] word);
+    return {<<8{word}};
+  endfunction
+
+  // A frame in the receive buffer. One that is not RoCE is all payload, of the service `Ethernet`.
+  typedef struct packed {
+    decoded_t opcode;
+    logic solicited;
+    logic ack_request;
+    psn_t psn;
+    flow_header_t flow;
+    extension_t extension;
+    logic offers;
+    logic is_marked;
+    position_t ip_header;
+    position_t payload;
+    length_t length;
+    // It came early. This much of it is in memory, and `payload` is the rest, in the hold buffer.
+    logic is_held;
+    length_t placed;
+    logic is_ipv6;
+    logic has_vlan;
+    logic [15:0] vlan;
+    logic [127:0] source_ip;
+    // The entries of the source table that it is addressed to.
+    logic [Sources-1:0] sources;
+  } packet_t;
+
+  typedef struct packed {
+    logic valid;
+    logic [127:0] ip;
+    logic [47:0] mac;
+    logic has_vlan;
+    logic [11:0] vlan;
+  } source_t;
+
+  typedef struct packed {
+    logic is_open;
+    logic promiscuous;
+    logic [47:0] mac;
+    length_t mtu;
+    logic [23:0] qp;
+    logic honours_pause;
+    logic sends_pause;
+    logic [7:0] pfc;
+    logic [63:0][2:0] dscp_priorities;
+  } port_t;
+
+  // A frame's priority, from its bytes 12 to 15, first byte lowest: that of its VLAN tag, or else of
+  // its DSCP, or else 0.
+  function automatic logic [2:0] priority_of(logic [63:0][2:0] dscp_priorities, logic [31:0] bytes);
+    logic unused = ^bytes;
+    logic is_ipv6 = bytes[15:0] == 16'hdd86;
+    logic [5:0] dscp = is_ipv6 ? {bytes[19:16], bytes[31:30]} : bytes[31:26];
+    if (bytes[15:0] == 16'h0081) return bytes[23:21];
+    return is_ipv6 || bytes[15:0] == 16'h0008 ? dscp_priorities[dscp] : '0;
+  endfunction
+
+  localparam logic [47:0] PauseGroup = 48'h0180_c200_0001;
+  localparam logic [31:0] PauseType = 32'h8808_0001;
+  localparam logic [31:0] PfcType = 32'h8808_0101;
+
+  // The priorities that a PAUSE or PFC frame stops, and for how many quanta.
+  typedef struct packed {
+    logic [7:0] priorities;
+    logic [7:0][15:0] quanta;
+  } pause_t;
+
+  // What a frame's sender hears once its payload has been read.
+  typedef struct packed {
+    logic [23:0] qp;
+    logic [7:0] generation;
+    psn_t psn;
+    index_t index;
+    logic is_request;
+    logic failed;
+  } sent_t;
+
+  // A frame to send, whose payload has been asked for.
+  typedef struct packed {
+    logic valid;
+    // Its payload was refused half-way.
+    logic discard;
+    logic is_ethernet;
+    // Whether its sender hears of it even if all goes well.
+    logic reports;
+    sent_t sender;
+    path_t path;
+    logic [7:0] opcode;
+    logic solicited;
+    logic ack_request;
+    logic offers;
+    logic [23:0] remote_qp;
+    flow_header_t flow;
+    extension_t extension;
+    length_t length;
+  } frame_t;
+
+endpackage
