@@ -171,7 +171,7 @@ package riptide_call_pkg;
     logic [63:0] address;
   } walk_result_t;
 
-  typedef enum logic [2:0] {
+  typedef enum logic [3:0] {
     DmaWriteFrame,
     DmaWriteHeld,
     DmaWriteData,
@@ -181,7 +181,9 @@ package riptide_call_pkg;
     // Gives a frame's place in the receive buffer back.
     DmaRelease,
     // From the receive buffer to `address` of the hold buffer.
-    DmaHold
+    DmaHold,
+    // Keeps the next frame waiting until the writes before this have left, as a read for it would.
+    DmaOrder
   } dma_operation_e;
 
   typedef struct packed {

@@ -140,7 +140,7 @@ module riptide_core
   logic [$clog2(TxFrames)-1:0] tx_number, fill_frame;
   logic has_doorbell, takes_doorbell, event_doorbell, has_sent, takes_sent;
   logic has_packet, holds_packet, next_packet, takes_packet, releases;
-  logic can_send, asks_payload, is_fenced, fills_line, fills_frame, rx_read, reads_held, holds;
+  logic can_send, asks_payload, is_fenced, fills_line, fills_frame, filled, rx_read, reads_held, holds;
   logic [3:0] busy;
 
   assign busy_o = stopping_q || rst_q || clear_q || link_q != link_up_i || (is_dead ? !dma_quiet || is_streaming : busy != 0);
@@ -240,7 +240,7 @@ module riptide_core
   riptide_dma #(
       .Bytes(Bytes)
   ) u_dma (
-      .rst_i(rst_q),
+      .rst_i(rst_i || rst_q),
       .stops_i(stops),
       .command_i(dma),
       .ready_o(dma_ready),
@@ -259,6 +259,7 @@ module riptide_core
       .fills_line_o(fills_line),
       .fill_position_o(fill_position),
       .fill_frame_o(fill_frame),
+      .filled_o(filled),
       .is_quiet_o(dma_quiet),
       .busy_o(busy[2]),
       .*
@@ -297,8 +298,8 @@ module riptide_core
       .fill_position_i(fill_position[TxBits-1:0]),
       .fill_bytes_i(completion_bytes_i),
       .fill_data_i(completion_data_i),
-      .filled_i(fills_frame && completion_last_i),
-      .fill_failed_i(completion_failed_i),
+      .filled_i(filled),
+      .fill_failed_i(completion_valid_i && completion_failed_i),
       .fill_number_i(fill_frame),
       .has_sent_o(has_sent),
       .sent_o(sent),

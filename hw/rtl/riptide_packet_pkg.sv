@@ -175,8 +175,23 @@ CodeFlush: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd20};
     } plain;
   } extension_t;
 
-  function automatic logic [31:0] swap32(logic [31:0] word);
-    return {<<8{word}};
+  // These reverse the order of bytes. The streaming operator would do, but simulates a bit at a time.
+function automatic logic [31:0] swap32(logic [31:0] word);
+    return {word[7:0], word[15:8], word[23:16], word[31:24]};
+  endfunction
+
+  function automatic logic [47:0] swap48(logic [47:0] mac);
+    return {swap32(mac[31:0]), mac[39:32], mac[47:40]};
+  endfunction
+
+  function automatic logic [127:0] swap128(logic [127:0] ip);
+    return {swap32(ip[31:0]), swap32(ip[63:32]), swap32(ip[95:64]), swap32(ip[127:96])};
+  endfunction
+
+  function automatic logic [1023:0] swap1024(logic [1023:0] header);
+    logic [1023:0] swapped;
+    for (int i = 0; i < 32; i++) swapped[32*i+:32] = swap32(header[32*(31-i)+:32]);
+    return swapped;
   endfunction
 
   // A frame in the receive buffer. One that is not RoCE is all payload, of the service `Ethernet`.

@@ -25,6 +25,9 @@ pub const REPLY_OFFSET: usize = SLOT_SIZE as usize - size_of::<Reply>();
 /// The value of [`CreateQp::srq`] for a QP with its own receive ring.
 pub const NO_SRQ: u32 = u32::MAX;
 
+/// Protection domains are numbered below this.
+pub const DOMAINS: u32 = 1 << 20;
+
 /// The value of [`WriteSource::vlan`] for untagged frames.
 pub const NO_VLAN: u16 = u16::MAX;
 

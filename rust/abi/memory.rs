@@ -14,6 +14,9 @@ pub const NODE_ENTRIES: usize = 1 << NODE_BITS;
 /// The most levels that a page table has.
 pub const MAX_DEPTH: u8 = 3;
 
+/// The bits in the length of what a page table describes.
+pub const LENGTH_BITS: u32 = 48;
+
 /// The smallest and the largest `page_shift`.
 pub const PAGE_SHIFTS: core::ops::RangeInclusive<u8> = 12..=30;
 

@@ -3,7 +3,7 @@
 //! The command ring.
 
 use riptide_abi::command::{
-    ArmSrq, ModifyQp, WriteAddressHandle, WriteKey, WriteMember, WriteSource,
+    ArmSrq, CreateCq, CreateQp, CreateSrq, DOMAINS, ModifyQp, WriteAddressHandle, WriteKey, WriteMember, WriteSource,
 };
 use riptide_abi::command::{
     Command, CommandHeader, Destroy, Opcode, Outcome, QueryQp, QuerySrq, Reply, Table, ENTRIES,
@@ -84,16 +84,26 @@ fn execute(
             .then_some(())
             .ok_or(Outcome::Unsupported)
     };
-    let shared = &mut *engine.shared;
+    let contexts = engine.shared.config.contexts;
+    let may_own = |context, domain| (context < contexts && domain < DOMAINS).then_some(()).ok_or(Outcome::Invalid);
+let shared = &mut *engine.shared;
     match Opcode::from_raw(opcode).ok_or(Outcome::Unsupported)? {
         Opcode::Destroy => destroy(qps, engine, body(bytes)?),
         Opcode::CreateEventRing => engine.create_event_ring(body(bytes)?),
-        Opcode::CreateCq => engine.create_cq(body(bytes)?),
+        Opcode::CreateCq => {
+            let command: CreateCq = body(bytes)?;
+            may_own(command.context, 0)?;
+            engine.create_cq(command)
+        }
         Opcode::ResizeCq => {
             require(Capabilities::RESIZE)?;
             engine.resize_cq(body(bytes)?)
         }
-        Opcode::CreateQp => qps.create(engine, body(bytes)?),
+        Opcode::CreateQp => {
+            let command: CreateQp = body(bytes)?;
+            may_own(command.context, command.domain)?;
+            qps.create(engine, command)
+        }
         Opcode::ModifyQp => {
             let command: ModifyQp = body(bytes)?;
             qps.with_number(engine, command.number, |qp, engine| {
@@ -106,7 +116,11 @@ fn execute(
             qps.with_number(engine, number, |qp, _| qp.query(reply))
                 .ok_or(Outcome::Invalid)
         }
-        Opcode::CreateSrq => engine.create_srq(body(bytes)?),
+        Opcode::CreateSrq => {
+            let command: CreateSrq = body(bytes)?;
+            may_own(command.context, command.domain)?;
+            engine.create_srq(command)
+        }
         Opcode::ResizeSrq => {
             require(Capabilities::RESIZE)?;
             engine.resize_srq(body(bytes)?)
@@ -123,6 +137,7 @@ fn execute(
         }
         Opcode::WriteKey => {
             let command: WriteKey = body(bytes)?;
+            may_own(0, command.domain)?;
             match KeyKind::from_raw(command.kind) {
                 Some(KeyKind::FastRegion) => require(Capabilities::FAST_REGISTRATION)?,
                 Some(KeyKind::Window1 | KeyKind::Window2) => require(Capabilities::WINDOWS)?,
@@ -132,6 +147,7 @@ fn execute(
         }
         Opcode::WriteAddressHandle => {
             let command: WriteAddressHandle = body(bytes)?;
+            may_own(0, command.domain)?;
             shared.port.address_handles.write(command.index, command)
         }
         Opcode::WriteSource => {

@@ -5,7 +5,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use riptide_abi::memory::{
-    phase, slot_offset, PageTable, Ring, MAX_DEPTH, NODE_BITS, NODE_ENTRIES, NODE_SIZE, PAGE_SHIFTS,
+    phase, slot_offset, PageTable, Ring, LENGTH_BITS, MAX_DEPTH, NODE_BITS, NODE_ENTRIES, NODE_SIZE, PAGE_SHIFTS,
 };
 use zerocopy::IntoBytes;
 
@@ -106,6 +106,7 @@ impl PageCache {
     pub(crate) fn load(&mut self, table: PageTable, length: u64) -> Option<Pages> {
         if !PAGE_SHIFTS.contains(&table.page_shift)
             || table.depth > MAX_DEPTH
+            || length >> LENGTH_BITS != 0
             || table.offset >> table.page_shift != 0
             || table.root % NODE_SIZE as u64 != 0
         {

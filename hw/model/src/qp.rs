@@ -282,13 +282,15 @@ impl Qp {
 
     /// Draws the consequences of the QP's state. Follows everything that happens to a QP.
     pub(crate) fn settle(&mut self, engine: &mut Engine<'_>) {
-        if self.cq_failed && self.state != QpState::Error {
-            self.fail(engine, Some(EventKind::QpFatal));
-        }
-        if self.state >= QpState::SendError {
+        // These completions can overflow a CQ too.
+        if self.state == QpState::SendError {
             self.flush_sends(engine);
         }
+if self.cq_failed && self.state != QpState::Error {
+            self.fail(engine, Some(EventKind::QpFatal));
+        }
         if self.state == QpState::Error {
+            self.flush_sends(engine);
             self.end_lease(engine);
             self.flush_receives(engine);
         }

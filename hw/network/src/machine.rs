@@ -235,7 +235,7 @@ impl Machine {
         self.commands += 1;
         self.write(Register::CommandDoorbell.offset(), self.commands);
         for _ in 0..100_000 {
-            let reply: Reply = self.command_ring.read(slot + command::REPLY_OFFSET);
+            let reply = self.reply();
             if reply.phase == phase {
                 return Outcome::from_raw(reply.outcome).unwrap();
             }
@@ -244,7 +244,12 @@ impl Machine {
         panic!("no reply to command {opcode}");
     }
 
-    /// Runs a command that must work.
+    /// The reply to the latest command.
+    pub fn reply(&self) -> Reply {
+        self.command_ring.read(slot_offset(self.commands - 1, command::ENTRIES, command::SLOT_SIZE) + command::REPLY_OFFSET)
+    }
+
+/// Runs a command that must work.
     pub fn expect_done<C: Command>(&mut self, command: C) {
         assert_eq!(
             self.run_raw(C::OPCODE as u8, command.as_bytes()),
@@ -261,7 +266,7 @@ impl Machine {
     }
 
     /// Allocates pages for the NIC to find as they are.
-    pub(crate) fn allocate(&self, size: usize) -> (Memory, PageTable) {
+    pub fn allocate(&self, size: usize) -> (Memory, PageTable) {
         let memory = self
             .bus
             .memory

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use riptide_abi::command::{CreateCq, CreateQp, ModifyQp, QpAttributes, QpFlags, QpState, NO_SRQ};
+use riptide_abi::command::{CreateCq, CreateQp, Destroy, Table, ModifyQp, QpAttributes, QpFlags, QpState, NO_SRQ};
 use riptide_abi::completion::{self, Completion};
 use riptide_abi::doorbell::Doorbell;
 use riptide_abi::memory::{Access, Ring};
@@ -134,7 +134,16 @@ impl Machine {
         self.qps.len() - 1
     }
 
-    /// Writes a request into a QP's ring, and gives the doorbell that would post it.
+    /// Destroys all of its QPs, and their CQs.
+    pub fn destroy_qps(&mut self) {
+        for (index, qp) in (2..).zip(std::mem::take(&mut self.qps)) {
+            for (table, id) in [(Table::Qp, qp.number), (Table::Cq, index)] {
+                self.expect_done(Destroy { id, table: table as u8, ..Default::default() });
+            }
+        }
+    }
+
+/// Writes a request into a QP's ring, and gives the doorbell that would post it.
     pub fn prepare(
         &mut self,
         qp: usize,

@@ -173,7 +173,8 @@ assign opcode = header_q.opcode;
   // What can be told of a command without a call.
   always_comb begin
     automatic logic is_good = 1'b0;
-    verdict = OutcomeDone;
+    automatic logic is_known = 1'b1;
+verdict = OutcomeDone;
     unique case (opcode)
       OpcodeDestroy: begin
         is_good = destroy_ok(destroy) && ends_by($bits(destroy));
@@ -184,7 +185,8 @@ assign opcode = header_q.opcode;
 TableAddressHandle: is_good &= handle_i.valid;
           TableSource: is_good &= index_o < Sources && sources_o[index_o[$clog2(Sources)-1:0]].valid;
           TableEventRing: is_good &= index_o < EventRings && event_rings_i[index_o[$clog2(EventRings)-1:0]];
-          default: verdict = OutcomeUnsupported;
+          TableMember: is_good = 1'b0;
+          default: if (is_good) verdict = OutcomeUnsupported;
         endcase
       end
       OpcodeCreateEventRing:
@@ -208,7 +210,7 @@ TableAddressHandle: is_good &= handle_i.valid;
       OpcodeQuerySrq: is_good = ends_by(32);
       OpcodeWriteKey: begin
         is_good = write_key_ok(write_key) && ends_by($bits(write_key)) && write_key.domain >> 20 == 0 && write_key.kind <= KeyKindWindow2;
-        if (write_key.kind inside {KeyKindWindow1, KeyKindWindow2}) verdict = OutcomeUnsupported;
+        if (is_good && write_key.kind inside {KeyKindWindow1, KeyKindWindow2}) verdict = OutcomeUnsupported;
       end
       OpcodeWriteAddressHandle: is_good = ends_by($bits(write_handle)) && index_o < Handles && write_handle.domain >> 20 == 0;
       OpcodeWriteSource: is_good = write_source_ok(write_source) && ends_by($bits(write_source)) && index_o < Sources;
@@ -223,9 +225,9 @@ TableAddressHandle: is_good &= handle_i.valid;
               && write_flow.record.offset[2:0] == 0 && pages_fit(write_flow.record, 64'd8);
         end
       end
-default: verdict = OutcomeUnsupported;
+default: {is_known, verdict} = {1'b0, OutcomeUnsupported};
     endcase
-    if (verdict == OutcomeDone && (!is_good || has_surplus_q)) verdict = OutcomeInvalid;
+    if (verdict == OutcomeDone && !is_good || is_known && has_surplus_q) verdict = OutcomeInvalid;
     if (!command_header_ok(header_q) || header_q.phase != 8'(phase) || header_q.length > 16'(ReplyOffset - 16)) verdict = OutcomeInvalid;
   end
 
@@ -356,7 +358,7 @@ end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
         Judge: {outcome_q, state_q} <= {verdict, verdict == OutcomeDone ? FirstCall : Reply};
         FirstCall, SecondCall, ThirdCall:
         if (cq_i.done || srq_i.done || key_o.valid && key_i.done || flow_i.done || !(cq_o.valid || srq_o.valid || key_o.valid || flow_o.valid)) begin
-          limit_q <= srq_i.limit;
+          if (srq_i.done) limit_q <= srq_i.limit;
           state_q <= state_q == ThirdCall ? Apply : state_q == FirstCall ? SecondCall : ThirdCall;
           if (cq_i.done && cq_i.refused && !leaves || srq_i.done && srq_i.refused || key_o.valid && key_i.refused
               || flow_i.done && flow_i.refused) begin

@@ -30,12 +30,13 @@ module riptide_dispatch
   counts_t drop;
   logic [15:0] generation, ours, theirs;
   logic [7:0] source;
-  logic is_connected, is_response, is_request, is_ours, is_peer_s, is_allowed, is_current, is_let_in, unused;
+  logic is_connected, is_response, is_request, is_ahead, is_ours, is_peer_s, is_allowed, is_current, is_let_in, unused;
 
   assign operation = packet_i.opcode.operation;
   assign is_request = operation < OpReadResponse;
   assign is_response = operation inside {[OpReadResponse : OpRewind]};
-  assign is_connected = 8'(qp_i.service) <= ServiceUc;
+  assign is_ahead = packet_i.psn != qp_i.responder.expected && !psn_before(packet_i.psn, qp_i.responder.expected);
+assign is_connected = 8'(qp_i.service) <= ServiceUc;
   assign source = qp_i.attributes.path.source;
   assign generation = packet_i.opcode.is_selective ? packet_i.flow.generation : '0;
   assign {ours, theirs} = {qp_i.requester.generation, qp_i.responder.generation};
@@ -68,14 +69,14 @@ module riptide_dispatch
       if (is_request && is_connected && is_state(qp_i, QpStateReadyToReceive) && !qp_i.responder.established) begin
         {qp_o.responder.established, progress_o.events} = {1'b1, raise(EventKindEstablished)};
       end
-      progress_o.wants_slot = is_request && generation != 0 && psn_before(qp_i.responder.expected, packet_i.psn);
+      progress_o.wants_slot = is_request && generation != 0 && is_ahead;
     end
   end
 
   always_comb begin
     automatic requester_t requester = qp_o.requester;
     automatic logic [1:0] is_due = {qp_o.gaps.lanes[1].recall == RecallDue, qp_o.gaps.lanes[0].recall == RecallDue};
-    automatic logic is_ahead = psn_before(qp_i.responder.expected, packet_i.psn);
+    
     automatic logic has_credit = !qp_i.rate.is_slowed || qp_i.rate.credit >= 0;
     turn_o = '{unit: UnitNone, after: UnitNone, sought: packet_i.psn, lane: !is_due[LaneRequests], default: '0};
     turn_o.is_marked = is_let_in && is_connected && packet_i.is_marked && operation != OpCnp;

@@ -24,12 +24,16 @@ module riptide_respond
     input  record_t             record_i,
     output walk_request_t       walk_o,
     input  walk_result_t        walk_i,
-    output frame_t              frame_o
+    output dma_t dma_o,
+    input logic dma_ready_i,
+output frame_t              frame_o
 );
   localparam access_t RemoteRead = '{remote_read: 1'b1, default: '0};
 
   typedef enum logic [2:0] {
     Start,
+    Order,
+    Signal,
     Gather,
     Answer,
     Refuse
@@ -53,22 +57,25 @@ module riptide_respond
   assign length = record_i.is_atomic ? '0 : is_last ? length_t'(rest) : mtu(qp_i);
   assign unused = ^{walk_i, settings_i};
 
-  always_comb begin
+  // An ACK tells of payload that has left for the host.
+  assign dma_o = active_i && state_q == Order ? '{valid: 1'b1, operation: DmaOrder, default: '0} : '0;
+
+always_comb begin
     {walk_o, frame_o} = '0;
     if (active_i && state_q == Gather) begin
       // Memory is read as each packet leaves.
       walk_o = walk_range(qp_i, record_i.range, RemoteRead, WalkGather);
       {walk_o.offset, walk_o.length, walk_o.position} = {offset, length, position_i};
-    end else if (active_i && (state_q != Start || owes_signal(responder))) begin
+    end else if (active_i && state_q inside {Signal, Answer, Refuse}) begin
       frame_o = frame_for(qp_i, record_i.psn + answered);
       frame_o.opcode = 8'(CodeAck);
       frame_o.extension.ack = '{SyndromeAck, responder.msn, record_i.range.address, '0};
-      if (state_q == Start && responder.owes_cnp) begin
+      if (state_q == Signal && responder.owes_cnp) begin
         {frame_o.opcode, frame_o.sender.psn, frame_o.extension} = {Cnp, psn_t'(0), extension_t'(0)};
         frame_o.path.traffic_class = {settings_i.cnp_dscp, 2'b00};
-      end else if (state_q == Start && responder.owes_hello) begin
+      end else if (state_q == Signal && responder.owes_hello) begin
         {frame_o.opcode, frame_o.sender.psn, frame_o.flow.generation} = {Selective, CodeHello, psn_t'(0), 16'd1};
-      end else if (state_q == Start) begin
+      end else if (state_q == Signal) begin
         frame_o.sender.psn = responder.expected - psn_t'(responder.syndrome == SyndromeAck);
         frame_o.extension.ack.syndrome = responder.syndrome;
       end else if (state_q == Refuse) begin
@@ -85,11 +92,11 @@ module riptide_respond
 
   always_comb begin
     {responder_o, state_o, progress_o} = {responder, qp_i.state, progress_t'(0)};
-    if (state_q == Start && responder.owes_cnp) begin
+    if (state_q == Signal && responder.owes_cnp) begin
       {progress_o.done, progress_o.counts, responder_o.owes_cnp} = {1'b1, count(CounterCnpsSent), 1'b0};
-    end else if (state_q == Start && responder.owes_hello) begin
+    end else if (state_q == Signal && responder.owes_hello) begin
       {progress_o.done, responder_o.owes_hello} = 2'b10;
-    end else if (state_q == Start && owes_signal(responder)) begin
+    end else if (state_q == Signal) begin
       {progress_o.done, responder_o.owes_ack} = 2'b10;
       if (is_fatal(responder.syndrome)) {state_o, progress_o.events} = {3'(QpStateError), responder.fatal_events};
     end else if (state_q == Answer && !refused_q && is_repair) begin
@@ -109,8 +116,9 @@ end else if (state_q == Answer && !refused_q) begin
   // A refused packet's frame is discarded, and its NAK takes a second one.
   always_ff @(posedge clk_i) begin
     unique case (state_q)
-      Start: state_q <= Gather;
-      Gather: if (walk_i.done) {state_q, refused_q} <= {Answer, walk_i.refused};
+      Start: state_q <= owes_signal(responder) ? Order : Gather;
+      Order: if (dma_ready_i) state_q <= owes_signal(responder) ? Signal : Answer;
+      Gather: if (walk_i.done) {state_q, refused_q} <= {length == 0 ? Order : Answer, walk_i.refused};
       default: state_q <= Refuse;
     endcase
     if (!active_i) state_q <= Start;

@@ -91,7 +91,7 @@ output dma_t          dma_o,
   cq_request_t notify_cq, command_cq, retire_cq, flush_cq, place_cq;
   srq_request_t notify_srq, command_srq, place_srq;
   hold_request_t early_hold, gaps_hold;
-  dma_t command_dma, early_dma;
+  dma_t respond_dma, command_dma, early_dma;
   frame_t transmit_frame, respond_frame, gaps_frame;
 
   assign line_o = command_line | replay_line;
@@ -101,7 +101,7 @@ output dma_t          dma_o,
   assign cq_o = notify_cq | command_cq | retire_cq | flush_cq | place_cq;
   assign srq_o = notify_srq | command_srq | place_srq;
   assign hold_o = early_hold | gaps_hold;
-  assign dma_o = command_dma | early_dma;
+  assign dma_o = command_dma | early_dma | respond_dma;
   assign unit = turn_i.unit;
   assign progress[UnitNone] = '0;
   assign progress_o = progress[unit];
@@ -283,7 +283,8 @@ default: ;
       .record_index_o(respond_index),
       .record_i(record),
       .walk_o(respond_walk),
-      .frame_o(respond_frame),
+      .dma_o(respond_dma),
+.frame_o(respond_frame),
       .*
   );
 riptide_seek u_seek (

@@ -39,6 +39,8 @@ input  logic      [8*Bytes-1:0] read_data_i,
     output logic                        fills_line_o,
     output position_t                   fill_position_o,
     output logic [$clog2(TxFrames)-1:0] fill_frame_o,
+    // One of the things that this frame waits for is over.
+    output logic filled_o,
 
     output logic                    dma_valid_o,
     input  logic                    dma_ready_i,
@@ -86,7 +88,7 @@ input  logic      [8*Bytes-1:0] read_data_i,
 
   assign chosen = command_i[0].valid ? command_i[0] : command_i[1].valid ? command_i[1] : command_i[2];
   assign ready_o = {3{has_room}} & {!command_i[0].valid && !command_i[1].valid, !command_i[0].valid, 1'b1};
-  assign asks_o = chosen.valid && has_room && chosen.operation == DmaReadFrame;
+  assign asks_o = chosen.valid && has_room && chosen.operation inside {DmaReadFrame, DmaOrder};
 
   riptide_fifo #(
       .T(entry_t),
@@ -115,7 +117,8 @@ input  logic      [8*Bytes-1:0] read_data_i,
   assign reads_held_o = command.operation == DmaWriteHeld;
   assign is_last = !(is_write || is_hold) || command.length - offset_q <= 13'(Bytes);
   assign advances = (!dma_valid_o || dma_ready_i) && (!interrupt_valid_o || interrupt_ready_i);
-  assign issues = is_waiting && advances && !(is_read && &in_use_q) && !(stops_i && offset_q == 0);
+  assign issues = is_waiting && advances && !(is_read && &in_use_q) && !(stops_i && offset_q == 0)
+      && !(command.operation == DmaOrder && completion_valid_i);
 
   assign read_o = issues;
   assign read_position_o = command.position + position_t'(offset_q);
@@ -127,7 +130,8 @@ input  logic      [8*Bytes-1:0] read_data_i,
   assign fills_frame_o = completion_valid_i && !target.is_line;
   assign fills_line_o = completion_valid_i && target.is_line;
   assign fill_position_o = target.position + position_t'(completion_offset_i);
-  assign fill_frame_o = target.frame;
+  assign fill_frame_o = completion_valid_i ? target.frame : entry.frame;
+  assign filled_o = fills_frame_o && completion_last_i || issues && command.operation == DmaOrder;
 
   always_ff @(posedge clk_i) begin
     if (issues && is_read) targets[tag] <= '{command.operation == DmaReadLine, command.position, entry.frame};
@@ -150,7 +154,7 @@ if (advances) begin
       if (is_read) in_use_q[tag] <= 1'b1;
     end
     if (completion_valid_i && completion_last_i) in_use_q[completion_tag_i] <= 1'b0;
-    frame_reads_q <= frame_reads_q + 8'(asks_o) - 8'(fills_frame_o && completion_last_i);
+    frame_reads_q <= frame_reads_q + 8'(asks_o) - 8'(filled_o);
     if (rst_i) {dma_valid_o, interrupt_valid_o, offset_q, in_use_q, frame_reads_q} <= '0;
   end
 

@@ -33,10 +33,10 @@ module riptide_build
   always_comb begin
     path = frame_i.path;
     opcode = decode(frame_i.opcode);
-    from = {<<8{source_i.ip}};
-    to = {<<8{path.ip}};
-    from_mac = {<<8{source_i.mac}};
-    to_mac = {<<8{path.mac}};
+    from = swap128(source_i.ip);
+    to = swap128(path.ip);
+    from_mac = swap48(source_i.mac);
+    to_mac = swap48(path.mac);
     is_ipv6_o = to[127:32] != 96'hffff;
     pad = -frame_i.length[1:0];
     udp_length = 16'd24 + 16'(headers_of(opcode)) + 16'(frame_i.length) + 16'(pad);
@@ -73,7 +73,7 @@ module riptide_build
     end else begin
       header = {to_mac, from_mac, network, 144'd0};
     end
-    header_o = {<<8{header}};
+    header_o = swap1024(header);
 
     header_length_o = (source_i.has_vlan ? 14'd38 : 14'd34) + (is_ipv6_o ? 14'd40 : 14'd20)
         + headers_of(opcode);

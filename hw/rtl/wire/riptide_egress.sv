@@ -163,13 +163,13 @@ logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
   end
 
   always_comb begin
-    automatic logic [47:0] mac = {<<8{port_i.mac}};
-    pause_frame = {PauseGroup, mac, PauseType, {16{stops_peer_i}}, 128'd0};
+    
+    pause_frame = {PauseGroup, swap48(port_i.mac), PauseType, {16{stops_peer_i}}, 128'd0};
     if (port_i.pfc != 0) begin
       pause_frame[175:128] = {PfcType, 8'd0, port_i.pfc};
       for (int i = 0; i < 8; i++) pause_frame[127-16*i-:16] = {16{stops_peer_i && port_i.pfc[i]}};
     end
-    pause_frame = {<<8{pause_frame}};
+    
   end
 
   // An Ethernet frame's priority is in its payload, which is peeked at while nothing streams.
@@ -212,7 +212,7 @@ logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
     end
     if (sent_pause_o) begin
       shape_q <= '{header_end: 14'd34, payload_end: 14'd34, length: MinFrame, default: '0};
-      {header_q[271:0], position_q, streams_q} <= {pause_frame, length_t'(0), port_i.is_open};
+      {header_q[271:0], position_q, streams_q} <= {272'(swap1024({pause_frame, 752'd0})), length_t'(0), port_i.is_open};
     end
 if (begins) begin
       {shape_q, header_q, position_q} <= {shape_d, header, length_t'(0)};

@@ -140,7 +140,7 @@ output logic      [8*Bytes-1:0] read_data_o,
       .state_o(icrc_state)
   );
 
-  assign header = {<<8{header_q[927:0]}};
+  assign header = 928'(swap1024(header_q) >> 96);
 
   riptide_parse u_parse (
       .clk_i,

@@ -107,9 +107,9 @@ output counts_t        counts_o
       is_udp = ether_type == 16'h0800 && network[767-:8] == 8'h45 && network[767-72-:8] == 17
           && network[767-50-:14] == 0;
     end
-    packet.source_ip = {<<8{packet.source_ip}};
-    found_d.ip = {<<8{found_d.ip}};
-    found_d.mac = {<<8{header_i[927-:48]}};
+    packet.source_ip = swap128(packet.source_ip);
+    found_d.ip = swap128(found_d.ip);
+    found_d.mac = swap48(header_i[927-:48]);
 
     packet.opcode = decode(transport.opcode);
     body = ip_payload - 16'd24 - 16'(headers_of(packet.opcode));

@@ -228,13 +228,11 @@ impl Qp {
         let (whole, offset) = match (self.responder.message, headers.flow) {
             (Some(Message::Send { .. }), _) => return Err(Refusal::Invalid),
             (Some(Message::Write { whole, offset }), None) => (whole, offset),
-            (_, flow) => {
-                // All of it, so that a WRITE that runs past its region changes nothing.
-                self.check_range(engine, headers.range, Access::REMOTE_WRITE)?;
-                (headers.range, flow.map_or(0, |flow| flow.offset) + placed)
-            }
+            (_, flow) => (headers.range, flow.map_or(0, |flow| flow.offset) + placed),
         };
         require(fits_write(headers, whole, offset, payload))?;
+        // All of it, so that a WRITE that runs past its region changes nothing.
+        self.check_range(engine, whole, Access::REMOTE_WRITE)?;
         let has_immediate = headers.opcode.extra == Extra::Immediate;
         if has_immediate {
             self.hold_receive(engine)?;

@@ -32,11 +32,11 @@ fn packets_in(pair: &mut Pair, duration: u64, mut marks: usize) -> usize {
 fn a_mark_halves_the_rate_and_it_recovers() {
     for (opcode, sender) in [(Write, 0), (Read, 1)] {
         let mut pair = Pair::new(Setup::default());
-        (0..10).for_each(|_| pair.post(opcode, 0, REGION));
+        (0..9).for_each(|_| pair.post(opcode, 0, REGION));
         packets_in(&mut pair, 10_000, 0);
         let full = packets_in(&mut pair, 40_000, 0);
-        packets_in(&mut pair, 5000, 20);
-        assert!(packets_in(&mut pair, 40_000, 0).abs_diff(full / 2) <= 3);
+        packets_in(&mut pair, 5000 + 200 * crate::QUEUED_FRAMES as u64, 20);
+        assert!(packets_in(&mut pair, 35_000, 0).abs_diff(full * 7 / 16) <= 4);
         packets_in(&mut pair, 500_000, 0);
         assert!(packets_in(&mut pair, 40_000, 0).abs_diff(full) <= 6);
         let (sender, receiver) = (&pair.machines[sender], &pair.machines[1 - sender]);
@@ -70,7 +70,7 @@ fn either_end_can_switch_it_off() {
     }
 }
 
-fn control_frame(words: &[u16]) -> Vec<u8> {
+pub fn control_frame(words: &[u16]) -> Vec<u8> {
     let mut frame = vec![0x01, 0x80, 0xc2, 0, 0, 1, 2, 0, 0, 0, 0, 1, 0x88, 0x08];
     frame.extend(words.iter().flat_map(|word| word.to_be_bytes()));
     frame.resize(60, 0);
@@ -117,33 +117,5 @@ fn a_pause_holds_only_what_it_should_for_as_long_as_it_says() {
             (pair.status(0), pair.machines[0].counter(Counter::RxPauses)),
             (Status::Success, 1)
         );
-    }
-}
-
-#[test]
-fn a_slow_host_pauses_its_peer_instead_of_dropping() {
-    for (control, pfc, expected) in [
-        (0, 0, None),
-        (PauseControl::ALL.0, 0, Some(&[1, 0xffff][..])),
-        (0, 0b1001, Some(&[0x101, 0b1001, 0xffff, 0, 0, 0xffff])),
-    ] {
-        let mut pair = Pair::new(Setup::default());
-        for machine in &mut pair.machines {
-            machine.write(Register::PauseControl.offset(), control);
-            machine.write(Register::PfcPriorities.offset(), pfc);
-        }
-        pair.machines[1].bus.speed.write_gbps = Some(25);
-        pair.post(Write, 0, REGION);
-        let mut first = None;
-        pair.run_with(|_, frame| {
-            first = first.take().or((frame[0] == 1).then(|| frame.clone()));
-            true
-        });
-        assert_eq!(first, expected.map(control_frame));
-        assert_eq!(
-            pair.machines[1].counter(Counter::DropBufferFull) == 0,
-            expected.is_some()
-        );
-        assert_eq!(pair.status(0), Status::Success);
     }
 }

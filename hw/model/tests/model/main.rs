@@ -2,6 +2,7 @@
 
 //! Tests of the model through its hardware interface, in seeded virtual time.
 
+mod backlog;
 mod congestion;
 mod flows;
 mod guards;
@@ -14,7 +15,12 @@ use riptide_model::Config;
 use riptide_network::Machine;
 
 /// The cases of each property test. `hw/tb` runs the same modules on the RTL.
-const CASES: u32 = 300;
+fn cases() -> u32 {
+    300
+}
+
+/// The frames that a NIC may have built before they can leave.
+const QUEUED_FRAMES: usize = 0;
 
 fn machine(number: u8, setup: &pair::Setup) -> Machine {
     Machine::new(Config { hold_bytes: setup.hold_bytes, ..Machine::config(number) })

@@ -65,7 +65,7 @@ fn lateness() -> impl Strategy<Value = u64> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: crate::CASES, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
+    #![proptest_config(Config { cases: crate::cases(), rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
 
     #[test]
     fn go_back_n_keeps_the_ordering_rules(

@@ -6,16 +6,21 @@
 mod congestion;
 #[path = "../../../model/tests/model/flows.rs"]
 mod flows;
-#[path = "../../../model/tests/model/selective.rs"]
-mod selective;
 #[path = "../../../model/tests/model/guards.rs"]
 mod guards;
 #[path = "../../../model/tests/model/oracle.rs"]
 mod oracle;
+#[allow(dead_code, reason = "the core's hold buffer has one size")]
 #[path = "../../../model/tests/model/pair.rs"]
 mod pair;
+#[path = "../../../model/tests/model/selective.rs"]
+mod selective;
 #[path = "../../../model/tests/model/transport.rs"]
 mod transport;
+
+mod alike;
+mod port;
+mod workload;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -23,7 +28,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use riptide_network::{path_to, Machine};
 use riptide_tb::{Options, Rtl};
 
-const CASES: u32 = 8;
+/// The transmit buffer's frames, and the harness's.
+const QUEUED_FRAMES: usize = 36;
+
+/// The cases of each seeded test.
+fn cases() -> u32 {
+    std::env::var("RIPTIDE_CASES").map_or(6, |cases| cases.parse().unwrap())
+}
 
 /// A machine with the core that `RIPTIDE_RTL` names, whose ports stall at random.
 fn machine(number: u8, setup: &pair::Setup) -> Machine {

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! What only the RTL has: a receive buffer that fills while DMA stalls, and a reset that takes time.
+
+use riptide_abi::command::WriteKey;
+use riptide_abi::completion::Status;
+use riptide_abi::counter::Counter;
+use riptide_abi::memory::{Access, PageTable};
+use riptide_abi::register::{DeviceStatus, PauseControl, Register};
+use riptide_abi::work::SendOpcode::{Read, Write};
+use riptide_network::{Connection, Region, DOMAIN};
+
+use crate::congestion::control_frame;
+use crate::pair::{Pair, Setup, REGION};
+
+#[test]
+fn a_stalled_host_pauses_the_peer_and_then_lets_it_go_on() {
+    let pause = |quanta| vec![1, quanta];
+    let pfc = |quanta| vec![0x101, 0b1001, quanta, 0, 0, quanta];
+    for (control, priorities, dscp, expected) in [
+        (0, 0, 0, vec![]),
+        (PauseControl::SEND.0, 0, 0, vec![pause(0xffff), pause(0)]),
+        (0, 0b1001, 26, vec![pfc(0xffff), pfc(0)]),
+        (0, 0b1001, 8, vec![pfc(0xffff), pfc(0)]),
+    ] {
+        let mut pair = Pair::connected(Connection { traffic_class: dscp << 2, ..Connection::default() });
+        pair.machines[1].write(Register::PauseControl.offset(), control);
+        pair.machines[1].write(Register::PfcPriorities.offset(), priorities);
+        pair.post(Write, 0, 100 << 10);
+        let mut frames = Vec::new();
+        pair.run_for(20_000, |_, frame| {
+            frames.push(frame.clone());
+            false
+        });
+        let receiver = &mut pair.machines[1];
+        frames.iter().for_each(|frame| receiver.nic.receive(&mut receiver.bus, 0, frame));
+        // While its registers are read, a core's DMA port stalls.
+        let mut still = 0;
+        while still < 300 {
+            let received = receiver.counter(Counter::RxPackets);
+            still = (still + 1) * u32::from(receiver.counter(Counter::RxPackets) == received);
+        }
+        assert_eq!(receiver.counter(Counter::DropBufferFull) > 0, dscp == 8);
+        let mut pauses = Vec::new();
+        pair.run_with(|_, frame| {
+            pauses.extend((frame[0] == 1).then(|| frame.clone()));
+            true
+        });
+        pauses.truncate(2);
+        assert_eq!(pauses, expected.iter().map(|words| control_frame(words)).collect::<Vec<_>>());
+        assert_eq!(pair.status(0), Status::Success);
+    }
+}
+
+#[test]
+fn a_reset_under_traffic_cuts_no_frame_and_ends_all_dma() {
+    for side in 0..2 {
+        let mut pair = Pair::new(Setup::default());
+        pair.post(Write, 0, REGION);
+        pair.run_for(4000, |_, _| true);
+        pair.machines[side].write(Register::Reset.offset(), 1);
+        pair.run_for(4000, |_, frame| {
+            assert!([62, 1082, 1098].contains(&frame.len()));
+            true
+        });
+        let machine = &mut pair.machines[side];
+        assert!(DeviceStatus(machine.nic.read(Register::Status.offset())).contains(DeviceStatus::READY));
+        assert_eq!(machine.counter(Counter::RxPackets), 0);
+        let reads = std::mem::take(&mut machine.bus.reads);
+        machine.bus.log = Some(Vec::new());
+        pair.run();
+        let bus = &pair.machines[side].bus;
+        assert!(reads > 0 && bus.reads == 0 && bus.log.as_ref().unwrap().is_empty());
+    }
+}
+
+#[test]
+fn a_failed_read_of_host_memory_fails_its_request() {
+    for (opcode, side, depth, expected) in [
+        (Write, 0, 0, Status::LocalProtection),
+        (Write, 0, 1, Status::LocalProtection),
+        (Write, 1, 1, Status::RemoteAccess),
+        (Read, 0, 1, Status::LocalProtection),
+        (Read, 1, 1, Status::RemoteAccess),
+        (Read, 1, 0, Status::RetriesExceeded),
+    ] {
+        let mut pair = Pair::connected(Connection { timeout: 3, ..Connection::default() });
+        let (key, pages) = (pair.regions[side].key, PageTable { root: 1 << 40, page_shift: 12, depth, ..Default::default() });
+        pair.machines[side].expect_done(WriteKey { pages, address: Region::IOVA, length: 4096, key, domain: DOMAIN, access: Access::ALL, ..Default::default() });
+        let before = pair.memory();
+        assert_eq!(pair.transfer(opcode, 0, 3000), expected);
+        assert!(pair.machines[side].counter(Counter::DmaErrors) > 0 && pair.memory() == before);
+    }
+}
