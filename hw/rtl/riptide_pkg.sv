@@ -63,7 +63,18 @@ package riptide_pkg;
     return signed'(psn_t'(a - b)) < 0;
   endfunction
 
-  function automatic logic near_before(near_t a, near_t b);
+  // The number of the lowest bit that is set, by halving.
+  function automatic logic [7:0] lowest(logic [255:0] bits);
+    logic [7:0] number;
+    for (int level = 7; level >= 0; level--) begin
+      logic [255:0] half = ~('1 << (1 << level));
+      number[level] = (bits & half) == 0;
+      bits = (number[level] ? bits >> (1 << level) : bits) & half;
+    end
+    return number;
+  endfunction
+
+function automatic logic near_before(near_t a, near_t b);
     return signed'(near_t'(a - b)) < 0;
   endfunction
 

@@ -83,13 +83,11 @@ module riptide_flows
   assign has_windows_o = (same & is_window_q) != 0;
 
   always_comb begin
-    {lease_o, first} = '0;
-    for (int i = 0; i < FlowSlots; i++) begin
-      same[i] = tags_q[i] == tag;
-      if (same[i] && is_leased_q[i]) lease_o |= {1'b1, flow_t'(i)};
-      if (candidates_q[i]) first = flow_t'(i);
-    end
+    for (int i = 0; i < FlowSlots; i++) same[i] = tags_q[i] == tag;
   end
+
+  assign lease_o = '{(same & is_leased_q) != 0, flow_t'(lowest(256'(same & is_leased_q)))};
+  assign first = flow_t'(lowest(256'(candidates_q)));
 
   // The page that is looked for, or the first or the last of a new window.
   assign pages = is_command ? pages_q : request_i.pages;

@@ -57,7 +57,8 @@ module riptide_holds
 
   always_comb begin
     result_o = '{mark: mark_q, purged: sweep_q[Bits], default: '0};
-    for (int i = 0; i < Holds; i++) if (!in_use_q[i]) {result_o.has_room[i<LargeHolds], result_o.free[i<LargeHolds]} = {1'b1, hold_t'(i)};
+    result_o.has_room = {!(&in_use_q[LargeHolds-1:0]), !(&in_use_q[Holds-1:LargeHolds])};
+    result_o.free = {hold_t'(lowest(256'({~in_use_q[LargeHolds-1:0]}))), hold_t'(lowest(256'({~in_use_q[Holds-1:LargeHolds], LargeHolds'(0)})))};
   end
 
   always_ff @(posedge clk_i) begin

@@ -105,10 +105,7 @@ input  logic      [8*Bytes-1:0] read_data_i,
       .empty_o(is_empty)
   );
 
-  always_comb begin
-    tag = '0;
-    for (int i = Tags - 1; i >= 0; i--) if (!in_use_q[i]) tag = $clog2(Tags)'(i);
-  end
+  assign tag = $clog2(Tags)'(lowest(256'({~in_use_q})));
 
   assign command = entry.command;
   assign is_read = command.operation inside {DmaReadFrame, DmaReadLine};
