@@ -124,6 +124,15 @@ same_both_ways() {
 	both_ways "$*" "$bytes" "$@" -- "$@" @server
 }
 
+# patience VERB
+#
+# Prints the options that perftest needs with the RTL: a time-out of 0.5 s, and its depth of READs.
+patience() {
+	[[ $RIPTIDE_NIC == rtl ]] || return 0
+	echo -u 17
+	[[ $1 != read ]] || echo -o 16
+}
+
 has_gids() {
 	near_gid=$(gid_index near ffff:c000:0201) far_gid=$(gid_index far ffff:c000:0202)
 	[[ -n $near_gid && -n $far_gid ]]

@@ -18,7 +18,7 @@ package riptide_call_pkg;
     logic lane;
   } pin_t;
 
-// A line of host memory, through the cache. A line is known by its generation, kind and number.
+  // A line of host memory, through the cache. A line is known by its generation, kind and number.
   typedef struct packed {
     logic valid;
     // Only look, and give `hit`.
@@ -287,7 +287,7 @@ package riptide_call_pkg;
   } flow_result_t;
 
   typedef struct packed {
-    logic  valid;
+    logic valid;
     flow_t slot;
   } lease_t;
 
@@ -328,7 +328,8 @@ package riptide_call_pkg;
 
   // Where in the hold buffer a hold's payload is: first 4 KiB for each large one, then the others.
   function automatic position_t position_of(hold_t hold);
-    return position_t'(int'(hold) < LargeHolds ? int'(hold) * 4096 : LargeHolds * 4096 + int'(hold) * Tail);
+    return position_t'(int'(hold) < LargeHolds ? int'(hold) * 4096
+        : LargeHolds * 4096 + int'(hold) * Tail);
   endfunction
 
   typedef enum logic [1:0] {

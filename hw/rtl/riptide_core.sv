@@ -84,12 +84,14 @@ module riptide_core
     output logic [45:0] alarm_o
 );
   localparam int Objects = Qps > Cqs ? (Qps > Srqs ? Qps : Srqs) : (Cqs > Srqs ? Cqs : Srqs);
-  localparam int Sweep = 1 << $clog2((4 * Objects - 1) | (Keys - 1) | (Handles - 1) | (2 * Lines - 1));
+  localparam int Sweep =
+      1 << $clog2((4 * Objects - 1) | (Keys - 1) | (Handles - 1) | (2 * Lines - 1));
 
   if (!(Bytes inside {8, 16, 32, 64})) begin : gen_bad_width
     $error("a beat must have 8, 16, 32 or 64 bytes");
   end
-  if (Objects > 32768 || Keys > 131072 || Handles > 131072 || RecordBlocks > 65536) begin : gen_too_large
+  if (Objects > 32768 || Keys > 131072 || Handles > 131072 || RecordBlocks > 65536) begin
+      : gen_too_large
     $error("a table is too large");
   end
   if (Qps < 4 || Cqs < 4 || Keys < 4 || Contexts < 4 || Contexts > 4095) begin : gen_too_small
@@ -108,12 +110,14 @@ module riptide_core
   assign stops = stopping_q || clear_q || is_dead;
   assign now = now_q[10+:36];
   assign has_alarm_o = has_deadline || is_timing || dozes;
-  assign alarm_o = is_timing || dozes ? 46'd128 - 46'(now_q[6:0]) : time_before(now, alarm) ? {alarm, 10'd0} - now_q[45:0] : '0;
+  assign alarm_o = is_timing || dozes ? 46'd128 - 46'(now_q[6:0]) : time_before(now, alarm)
+      ? {alarm, 10'd0} - now_q[45:0] : '0;
 
   always_ff @(posedge clk_i) begin
     {now_q, link_q} <= {now_q + 64'(tick_i), link_up_i};
     rst_q <= rst_i || stopping_q && dma_quiet && !is_streaming;
-    if (clear_q) {clear_q, clear_index_q} <= {clear_index_q != 17'(Sweep - 1), clear_index_q + 17'd1};
+    if (clear_q)
+      {clear_q, clear_index_q} <= {clear_index_q != 17'(Sweep - 1), clear_index_q + 17'd1};
     if (rst_q) {stopping_q, clear_q, clear_index_q} <= {2'b01, 17'd0};
     if (resets) stopping_q <= 1'b1;
     if (rst_i) now_q <= '0;
@@ -140,10 +144,12 @@ module riptide_core
   logic [$clog2(TxFrames)-1:0] tx_number, fill_frame;
   logic has_doorbell, takes_doorbell, event_doorbell, has_sent, takes_sent;
   logic has_packet, holds_packet, next_packet, takes_packet, releases;
-  logic can_send, asks_payload, is_fenced, fills_line, fills_frame, filled, rx_read, reads_held, holds;
+  logic can_send, asks_payload, is_fenced, fills_line, fills_frame, filled, rx_read, reads_held,
+      holds;
   logic [3:0] busy;
 
-  assign busy_o = stopping_q || rst_q || clear_q || link_q != link_up_i || (is_dead ? !dma_quiet || is_streaming : busy != 0);
+  assign busy_o = stopping_q || rst_q || clear_q || link_q != link_up_i
+      || (is_dead ? !dma_quiet || is_streaming : busy != 0);
 
   riptide_registers #(
       .Qps(Qps),
@@ -171,7 +177,8 @@ module riptide_core
       .port_o(port),
       .settings_o(settings),
       .counts_i(engine_counts | port_counts
-          | (completion_valid_i && completion_last_i && completion_failed_i ? count(CounterDmaErrors) : '0)),
+          | (completion_valid_i && completion_last_i && completion_failed_i
+          ? count(CounterDmaErrors) : '0)),
       .tx_length_i(tx_length),
       .rx_length_i(rx_length),
       .busy_o(busy[0]),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// What a QP keeps for selective repeat. Documentation/flows.md explains the scheme.
+// What a QP keeps for selective repeat. Documentation/hardware-interface.md gives the protocol.
 package riptide_gap_pkg;
   import riptide_pkg::*;
   import riptide_call_pkg::*;
@@ -13,7 +13,8 @@ package riptide_gap_pkg;
   localparam logic [2:0] MaxTries = 3'd7;
 
   // The latest requests, all under one key, whose targets lie apart. A packet may be placed before
-  // the others of its run. Addresses count modulo 2^32, which can only make targets seem to overlap.
+  // the others of its run. Addresses count modulo 2^32, which can only make targets seem to
+  // overlap.
   typedef struct packed {
     logic is_valid;
     logic [31:0] key;
@@ -96,17 +97,20 @@ package riptide_gap_pkg;
 
   // Adds a request to the run, or starts another. The first request of a run may still pass those
   // packets of the one before it that go to higher addresses.
-  function automatic run_t extend(run_t old, logic has_target, logic [31:0] key, logic [31:0] address,
+  function automatic run_t extend(run_t old, logic has_target, logic [31:0] key,
+      logic [31:0] address,
                                   logic [31:0] length, psn_t packets, logic [3:0] mtu_shift);
     logic [32:0] high = 33'(address) + 33'(length);
     logic signed [31:0] lag = signed'(old.address - address) >>> mtu_shift;
     logic signed [31:0] limit = signed'(32'(old.latest)) + lag - 1;
-    run_t run = '{has_target && high <= 33'd1 << 32, key, address, high, reach(32'(packets)), address, packets, '0, '0};
+    run_t run = '{has_target && high <= 33'd1 << 32, key, address, high, reach(32'(packets)),
+        address, packets, '0, '0};
     if (!run.is_valid || !old.is_valid || old.key != key) return run;
     if (high <= 33'(old.low) || old.high <= 33'(address)) begin
       if (high <= 33'(old.low)) run.high = old.high;
       else run.low = old.low;
-      {run.packets, run.passable, run.limit} = {reach(32'(old.packets) + 32'(run.packets)), old.packets, reach_t'(Window)};
+      {run.packets, run.passable, run.limit} = {reach(32'(old.packets) + 32'(run.packets)),
+          old.packets, reach_t'(Window)};
     end else begin
       {run.passable, run.limit} = {reach(32'(old.latest)), limit < 0 ? reach_t'(0) : reach(limit)};
     end
@@ -124,7 +128,7 @@ package riptide_gap_pkg;
     return seeker.is_valid && psn - seeker.first < seeker.run.latest;
   endfunction
 
-function automatic lane_t open_lane(near_t turn);
+  function automatic lane_t open_lane(near_t turn);
     lane_t lane = '0;
     {lane.is_open, lane.base, lane.seen, lane.scanned, lane.overdue} = {1'b1, {4{turn}}};
     {lane.seen_then, lane.scanned_then, lane.again, lane.again_end} = {4{turn}};
@@ -137,7 +141,8 @@ function automatic lane_t open_lane(near_t turn);
   endfunction
 
   function automatic logic wants_ask(lane_t lane);
-    return lane.is_open && (lane.again != lane.again_end || lane.owes_rewind || near_before(lane.scanned, lost_before(lane)));
+    return lane.is_open && (lane.again != lane.again_end || lane.owes_rewind
+        || near_before(lane.scanned, lost_before(lane)));
   endfunction
 
   /* verilator lint_on UNUSEDSIGNAL */

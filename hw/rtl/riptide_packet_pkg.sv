@@ -54,7 +54,7 @@ package riptide_packet_pkg;
   localparam logic [4:0] CodeHello = 5'h18;
   localparam logic [4:0] CodeRepair = 5'h19;
   localparam logic [4:0] CodeRewind = 5'h1a;
-localparam logic [4:0] CodeFlush = 5'h1c;
+  localparam logic [4:0] CodeFlush = 5'h1c;
   localparam logic [4:0] CodeAtomicWrite = 5'h1d;
 
   localparam logic [7:0] Cnp = 8'h81;
@@ -63,20 +63,21 @@ localparam logic [4:0] CodeFlush = 5'h1c;
   // In a BTH's reserved bits: the sender could use selective repeat.
   localparam logic [5:0] Offer = 6'h2d;
 
-function automatic decoded_t decode(logic [7:0] opcode);
+  function automatic decoded_t decode(logic [7:0] opcode);
     logic [4:0] code = opcode[4:0];
     // SEND and WRITE each have six codes: first, middle, last, last with immediate, only, and only
     // with immediate.
     logic [4:0] step = code < CodeWriteFirst ? code : code - CodeWriteFirst;
     decoded_t decoded = '{known: 1'b1, operation: OpSend, first: 1'b1, last: 1'b1, default: '0};
     decoded.is_selective = opcode[7:5] == Selective;
-unique case (code) inside
+    unique case (code) inside
       [5'h00 : CodeRead - 5'd1]: begin
         decoded.operation = code < CodeWriteFirst ? OpSend : OpWrite;
         decoded.first = step == 0 || step >= 4;
         decoded.last = step >= 2;
         decoded.immediate = step == 3 || step == 5;
-        decoded.extension = (code >= CodeWriteFirst && (decoded.first || decoded.is_selective) ? 5'd16 : 5'd0)
+        decoded.extension = (code >= CodeWriteFirst && (decoded.first || decoded.is_selective)
+            ? 5'd16 : 5'd0)
             + (decoded.immediate ? 5'd4 : 5'd0);
       end
       CodeRead: {decoded.operation, decoded.extension} = {OpRead, 5'd16};
@@ -97,7 +98,7 @@ unique case (code) inside
       CodeHello: {decoded.operation, decoded.known} = {OpHello, decoded.is_selective};
       CodeRepair: {decoded.operation, decoded.known} = {OpRepair, decoded.is_selective};
       CodeRewind: {decoded.operation, decoded.known} = {OpRewind, decoded.is_selective};
-CodeFlush: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd20};
+      CodeFlush: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd20};
       CodeAtomicWrite: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd24};
       default: decoded.known = 1'b0;
     endcase
@@ -157,9 +158,9 @@ CodeFlush: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd20};
       logic [63:0] compare;
     } atomic;
     struct packed {
-      logic [31:0]  qkey;
-      logic [31:0]  source_qp;
-      logic [31:0]  immediate;
+      logic [31:0] qkey;
+      logic [31:0] source_qp;
+      logic [31:0] immediate;
       logic [127:0] rest;
     } datagram;
     struct packed {
@@ -170,13 +171,14 @@ CodeFlush: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd20};
     } ack;
     // An immediate or a key, with nothing before it.
     struct packed {
-      logic [31:0]  word;
+      logic [31:0] word;
       logic [191:0] rest;
     } plain;
   } extension_t;
 
-  // These reverse the order of bytes. The streaming operator would do, but simulates a bit at a time.
-function automatic logic [31:0] swap32(logic [31:0] word);
+  // These reverse the order of bytes. The streaming operator would do, but simulates a bit at a
+  // time.
+  function automatic logic [31:0] swap32(logic [31:0] word);
     return {word[7:0], word[15:8], word[23:16], word[31:24]};
   endfunction
 
@@ -238,8 +240,8 @@ function automatic logic [31:0] swap32(logic [31:0] word);
     logic [63:0][2:0] dscp_priorities;
   } port_t;
 
-  // A frame's priority, from its bytes 12 to 15, first byte lowest: that of its VLAN tag, or else of
-  // its DSCP, or else 0.
+  // A frame's priority, from its bytes 12 to 15, first byte lowest: that of its VLAN tag, or else
+  // of its DSCP, or else 0.
   function automatic logic [2:0] priority_of(logic [63:0][2:0] dscp_priorities, logic [31:0] bytes);
     logic unused = ^bytes;
     logic is_ipv6 = bytes[15:0] == 16'hdd86;

@@ -74,11 +74,11 @@ package riptide_pkg;
     return number;
   endfunction
 
-function automatic logic near_before(near_t a, near_t b);
+  function automatic logic near_before(near_t a, near_t b);
     return signed'(near_t'(a - b)) < 0;
   endfunction
 
-function automatic logic time_before(time_t a, time_t b);
+  function automatic logic time_before(time_t a, time_t b);
     return signed'(time_t'(a - b)) < 0;
   endfunction
 
@@ -107,8 +107,8 @@ function automatic logic time_before(time_t a, time_t b);
   typedef struct packed {
     logic [51:0] root;
     logic [29:0] offset;
-    logic [4:0]  shift;
-    logic [1:0]  depth;
+    logic [4:0] shift;
+    logic [1:0] depth;
   } pages_t;
 
   typedef struct packed {

@@ -28,7 +28,7 @@ package riptide_qp_pkg;
     logic [23:0] credited;
   } rate_t;
 
-typedef enum logic [1:0] {
+  typedef enum logic [1:0] {
     TimerStopped,
     // Go back if nothing is acknowledged by the deadline.
     TimerAck,
@@ -248,7 +248,8 @@ typedef enum logic [1:0] {
 
   // Times the wait for the packets that ask for an answer. The specification lets a time-out take
   // up to four times its nominal length, and retries use that to back off.
-  function automatic requester_t start_timer(requester_t requester, logic [7:0] timeout, time_t now);
+  function automatic requester_t start_timer(requester_t requester, logic [7:0] timeout,
+      time_t now);
     logic [5:0] shift = 6'(timeout) + 6'd2 + (requester.retries > 2 ? 6'd2 : 6'(requester.retries));
     logic is_waiting = psn_before(requester.unacknowledged, requester.awaited);
     requester.timer = is_waiting && timeout != 0 ? TimerAck : TimerStopped;
@@ -258,7 +259,8 @@ typedef enum logic [1:0] {
 
   // Goes on from `psn`, with no change to what comes before it.
   function automatic requester_t rewind(requester_t requester, psn_t psn);
-    {requester.cursor, requester.cursor_psn, requester.next} = {requester.oldest, requester.oldest_psn, psn};
+    {requester.cursor, requester.cursor_psn, requester.next} =
+        {requester.oldest, requester.oldest_psn, psn};
     {requester.reads, requester.blocked, requester.run.is_valid, requester.is_in_run} = '0;
     requester.is_seeking = 1'b1;
     return requester;
@@ -279,7 +281,7 @@ typedef enum logic [1:0] {
     return from >= packets ? '0 : 5'(last / psn_t'(ReadSpan) - from / psn_t'(ReadSpan));
   endfunction
 
-function automatic logic is_fatal(logic [7:0] syndrome);
+  function automatic logic is_fatal(logic [7:0] syndrome);
     return syndrome > SyndromeSequence;
   endfunction
 
@@ -293,7 +295,8 @@ function automatic logic is_fatal(logic [7:0] syndrome);
   endfunction
 
   // Makes it owe a NAK after which the QP fails.
-  function automatic responder_t refuse(responder_t responder, logic [7:0] syndrome, events_t events);
+  function automatic responder_t refuse(responder_t responder, logic [7:0] syndrome,
+      events_t events);
     responder.fatal_events = events;
     return answer(responder, syndrome);
   endfunction
@@ -329,11 +332,12 @@ function automatic logic is_fatal(logic [7:0] syndrome);
     return frame;
   endfunction
 
-// What a QP has to do, unit by unit.
+  // What a QP has to do, unit by unit.
 
   function automatic logic wants_flush(qp_t qp);
     responder_t responder = qp.responder;
-    logic has_receives = qp.has_srq ? !qp.last_receive_reported : responder.taken != responder.posted;
+    logic has_receives = qp.has_srq ? !qp.last_receive_reported
+        : responder.taken != responder.posted;
     if (is_state(qp, QpStateError) && (responder.holds || has_receives)) return 1'b1;
     if (!is_state(qp, QpStateError) && qp.cq_failed) return 1'b1;
     if (qp.notify_drained && qp.requester.oldest == qp.requester.begun) return 1'b1;
@@ -365,18 +369,21 @@ function automatic logic is_fatal(logic [7:0] syndrome);
 
   // A packet with no payload, which congestion control does not hold back.
   function automatic logic owes_signal(responder_t responder);
-    return responder.owes_cnp || responder.owes_hello || responder.owes_ack && !has_answers(responder);
+    return responder.owes_cnp || responder.owes_hello || responder.owes_ack
+        && !has_answers(responder);
   endfunction
 
   function automatic logic wants_respond(qp_t qp);
-    return is_receiving(qp) && (has_answers(qp.responder) || has_repairs(qp.responder) || owes_signal(qp.responder));
+    return is_receiving(qp)
+        && (has_answers(qp.responder) || has_repairs(qp.responder) || owes_signal(qp.responder));
   endfunction
 
   function automatic logic wants_transmit(qp_t qp);
     requester_t requester = qp.requester;
     logic may_begin = is_state(qp, QpStateReadyToSend) && requester.cursor != requester.posted;
     return is_sending(qp) && requester.timer != TimerRnr && (requester.repair_count != 0
-        || !requester.blocked && !is_failing(requester, requester.cursor) && (requester.cursor != requester.begun || may_begin));
+        || !requester.blocked && !is_failing(requester, requester.cursor)
+        && (requester.cursor != requester.begun || may_begin));
   endfunction
 
   // The first packet of the oldest repair that is not acknowledged.
@@ -387,29 +394,35 @@ function automatic logic is_fatal(logic [7:0] syndrome);
 
   // The packet whose turn it is.
   function automatic psn_t turn_of(qp_t qp, logic lane);
-    return lane == LaneRequests ? qp.responder.expected : qp.requester.unacknowledged + psn_t'(qp.requester.placed);
+    return lane == LaneRequests ? qp.responder.expected
+        : qp.requester.unacknowledged + psn_t'(qp.requester.placed);
   endfunction
 
   function automatic logic must_forget(qp_t qp, logic lane);
-    if (lane == LaneResponses) return qp.requester.forgets || qp.gaps.lanes[lane].is_open && !is_sending(qp);
-    return qp.responder.forgets || qp.gaps.lanes[lane].is_open && (qp.responder.nak_sent || !is_receiving(qp));
+    if (lane == LaneResponses)
+      return qp.requester.forgets || qp.gaps.lanes[lane].is_open && !is_sending(qp);
+    return qp.responder.forgets || qp.gaps.lanes[lane].is_open
+        && (qp.responder.nak_sent || !is_receiving(qp));
   endfunction
 
   // An ACK has shown that more responses are missing.
   function automatic logic must_extend(qp_t qp);
     lane_t lane = qp.gaps.lanes[LaneResponses];
     return qp.requester.is_stalled && is_sending(qp)
-        && (!lane.is_open || !lane.is_rewinding && near_before(lane.seen, near_t'(qp.requester.heard)));
+        && (!lane.is_open || !lane.is_rewinding
+        && near_before(lane.seen, near_t'(qp.requester.heard)));
   endfunction
 
   function automatic logic must_advance(qp_t qp, logic index);
     lane_t lane = qp.gaps.lanes[index];
-    return lane.is_open && lane.recall != RecallDue && (lane.recall == RecallSpent || lane.base != near_t'(turn_of(qp, index)));
+    return lane.is_open && lane.recall != RecallDue
+        && (lane.recall == RecallSpent || lane.base != near_t'(turn_of(qp, index)));
   endfunction
 
   // A lane has to be brought up to date before the QP takes another packet.
   function automatic logic must_tidy(qp_t qp, logic lane);
-    return must_forget(qp, lane) || must_advance(qp, lane) || lane == LaneResponses && must_extend(qp);
+    return must_forget(qp, lane) || must_advance(qp, lane) || lane == LaneResponses
+        && must_extend(qp);
   endfunction
 
   function automatic logic has_gap_timer(gaps_t gaps);
@@ -421,12 +434,15 @@ function automatic logic is_fatal(logic [7:0] syndrome);
   endfunction
 
   function automatic logic can_ask(qp_t qp, logic lane, logic can_send);
-    return wants_ask(qp.gaps.lanes[lane]) && (lane == LaneRequests ? can_send : qp.requester.repair_count != 3'(Repairs));
+    return wants_ask(qp.gaps.lanes[lane])
+        && (lane == LaneRequests ? can_send : qp.requester.repair_count != 3'(Repairs));
   endfunction
 
   function automatic logic has_work(qp_t qp, time_t now);
-    logic has = wants_flush(qp) || wants_retire(qp, now) || wants_respond(qp) || wants_transmit(qp) || wants_tick(qp.gaps, now);
-    for (int i = 0; i < 2; i++) has |= must_tidy(qp, 1'(i)) || qp.gaps.lanes[i].recall == RecallDue || wants_ask(qp.gaps.lanes[i]);
+    logic has = wants_flush(qp) || wants_retire(qp, now) || wants_respond(qp) || wants_transmit(qp)
+        || wants_tick(qp.gaps, now);
+    for (int i = 0; i < 2; i++) has |= must_tidy(qp, 1'(i)) || qp.gaps.lanes[i].recall == RecallDue
+        || wants_ask(qp.gaps.lanes[i]);
     return has;
   endfunction
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// What makes a work request or a packet well-formed, and the walks over their buffers. A slot's owner
-// may have filled it with anything.
+// What makes a work request or a packet well-formed, and the walks over their buffers. A slot's
+// owner may have filled it with anything.
 package riptide_work_pkg;
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -30,17 +30,20 @@ package riptide_work_pkg;
     unique case (header.opcode)
       SendOpcodeSend: return 1'b1;
       SendOpcodeSendImmediate: return !is_service(qp, ServiceEthernet);
-      SendOpcodeWrite, SendOpcodeWriteImmediate, SendOpcodeInvalidate: return 8'(qp.service) <= ServiceUc;
+      SendOpcodeWrite, SendOpcodeWriteImmediate,
+          SendOpcodeInvalidate: return 8'(qp.service) <= ServiceUc;
       SendOpcodeRegister: return 8'(qp.service) <= ServiceUc && qp.who.privileged;
       SendOpcodeSendInvalidate: return is_service(qp, ServiceRc);
       SendOpcodeRead, SendOpcodeCompareSwap, SendOpcodeFetchAdd:
-      return is_service(qp, ServiceRc) && qp.attributes.requester_reads != 0 && !header.flags.inline_;
+      return is_service(qp, ServiceRc) && qp.attributes.requester_reads != 0
+          && !header.flags.inline_;
       default: return 1'b0;
     endcase
   endfunction
 
   function automatic logic is_send(qp_t qp, send_header_t header, index_t index);
-    logic [32:0] size = is_local(header) ? '0 : header.flags.inline_ ? 33'(header.length) : 33'({header.sges, 4'b0});
+    logic [32:0] size = is_local(header) ? '0 : header.flags.inline_ ? 33'(header.length)
+        : 33'({header.sges, 4'b0});
     return send_header_ok(header) && suits(qp, header) && header.sges <= 8'(MaxSges)
         && header.phase == 8'(phase_of(32'(index), qp.send_ring.last))
         && (!header.flags.path || qp.who.privileged && is_service(qp, ServiceUd))
@@ -48,8 +51,10 @@ package riptide_work_pkg;
   endfunction
 
   function automatic logic allows_length(qp_t qp, send_header_t header, length_t port_mtu);
-    if (is_service(qp, ServiceEthernet)) return header.length >= 14 && header.length <= 32'(port_mtu) + 18;
-    if (is_service(qp, ServiceUd)) return header.length <= 4096 && header.length + DatagramOverhead <= 32'(port_mtu);
+    if (is_service(qp, ServiceEthernet))
+      return header.length >= 14 && header.length <= 32'(port_mtu) + 18;
+    if (is_service(qp, ServiceUd))
+      return header.length <= 4096 && header.length + DatagramOverhead <= 32'(port_mtu);
     return is_atomic(header) ? header.length == 8 : is_local(header) || header.length <= MaxMessage;
   endfunction
 
@@ -60,24 +65,28 @@ package riptide_work_pkg;
   endfunction
 
   // Whether a packet that ends at `message_end` of the WRITE to `whole` may be taken.
-  function automatic logic fits_write(qp_t qp, sge_t whole, logic is_last, logic [32:0] message_end);
+  function automatic logic fits_write(qp_t qp, sge_t whole, logic is_last,
+      logic [32:0] message_end);
     return qp.attributes.access.remote_write && whole.length <= MaxMessage
         && (is_last ? message_end == 33'(whole.length) : message_end < 33'(whole.length));
   endfunction
 
   function automatic sge_t range_of(packet_t packet);
-    return '{key: packet.extension.rdma.key, length: packet.extension.rdma.length, address: packet.extension.rdma.address};
+    return '{key: packet.extension.rdma.key, length: packet.extension.rdma.length,
+        address: packet.extension.rdma.address};
   endfunction
 
   // Makes a walk move what is left of a packet's payload, which is at `offset` of its message.
-  function automatic walk_request_t with_payload(walk_request_t walk, packet_t packet, logic [31:0] offset);
+  function automatic walk_request_t with_payload(walk_request_t walk, packet_t packet,
+      logic [31:0] offset);
     {walk.offset, walk.length} = {offset + 32'(packet.placed), packet.length - packet.placed};
     {walk.position, walk.is_held} = {packet.payload, packet.is_held};
     return walk;
   endfunction
 
-// A walk over the buffers of the send request `index`.
-  function automatic walk_request_t walk_send(qp_t qp, send_header_t header, index_t index, walk_operation_e operation);
+  // A walk over the buffers of the send request `index`.
+  function automatic walk_request_t walk_send(qp_t qp, send_header_t header, index_t index,
+      walk_operation_e operation);
     walk_request_t walk = '0;
     {walk.valid, walk.operation, walk.who} = {1'b1, operation, qp.who};
     walk.buffer = header.flags.inline_ && operation == WalkGather ? BufferInline : BufferList;
@@ -90,7 +99,8 @@ package riptide_work_pkg;
   endfunction
 
   // A walk over memory that the peer names.
-  function automatic walk_request_t walk_range(qp_t qp, sge_t range, access_t access, walk_operation_e operation);
+  function automatic walk_request_t walk_range(qp_t qp, sge_t range, access_t access,
+      walk_operation_e operation);
     walk_request_t walk = '0;
     {walk.valid, walk.operation, walk.buffer, walk.who} = {1'b1, operation, BufferRange, qp.who};
     {walk.range, walk.access} = {range, access};

@@ -12,6 +12,7 @@
 #endif
 
 /* Each list is in the order of its structure in src/pins.rs. */
+/* clang-format off */
 #define INPUTS(X) \
 	X(rst) X(tick) X(mac) X(link_up) X(bus_valid) X(bus_write) X(bus_address) X(bus_data) \
 	X(reply_ready) X(dma_ready) X(completion_valid) X(completion_tag) X(completion_offset) \
@@ -21,6 +22,7 @@
 	X(bus_ready) X(reply_valid) X(reply_data) X(dma_valid) X(dma_write) X(dma_address) \
 	X(dma_length) X(dma_tag) X(dma_last) X(interrupt_valid) X(interrupt_vector) X(rx_ready) \
 	X(tx_valid) X(tx_bytes) X(tx_last) X(busy) X(has_alarm) X(alarm)
+/* clang-format on */
 
 #define DECLARE(name) uint64_t name;
 #define DRIVE(name) top.name##_i = in->name;

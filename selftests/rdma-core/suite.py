@@ -5,6 +5,7 @@
 import gzip
 import importlib
 import multiprocessing
+import os
 import shutil
 import sys
 import tempfile
@@ -65,9 +66,12 @@ def main(wanted: list[str]) -> int:
     importlib.import_module("args_parser").parser.parse_args()
     importlib.import_module("tests")
 
-    may_skip = tuple(read_list("skips.list"))
+    left_out = tuple(read_list("rtl-skips.list") if os.environ["RIPTIDE_NIC"] == "rtl" else ())
+    may_skip = tuple(read_list("skips.list")) + left_out
     missing = {
-        name for name in read_list("required.list") if not wanted or name.split(".")[0] in wanted
+        name
+        for name in read_list("required.list")
+        if (not wanted or name.split(".")[0] in wanted) and not name.startswith(left_out)
     }
     results = []
     for module in modules:

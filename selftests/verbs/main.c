@@ -84,7 +84,7 @@ static void find_gid(struct host *host, const char *address)
 void open_device(struct host *host, struct ibv_device *device)
 {
 	const char *nic = getenv("RIPTIDE_NIC");
-char folder[IBV_SYSFS_PATH_MAX + 32];
+	char folder[IBV_SYSFS_PATH_MAX + 32];
 
 	host->context = ibv_open_device(device);
 	CHECK(host->context);
@@ -147,7 +147,7 @@ static bool run(struct test *test, bool reversed)
 		printf("skip - %s: %s\n", test->group, test->name);
 		return true;
 	}
-if (WIFSIGNALED(status))
+	if (WIFSIGNALED(status))
 		printf("# %s\n", strsignal(WTERMSIG(status)));
 	printf("%sok - %s: %s%s\n", status ? "not " : "", test->group, test->name,
 	       reversed ? ", from the peer" : "");

@@ -17,6 +17,8 @@ RC = {*range(0x15), 0x17, 0x1C, 0x1D}
 UC = {0x20, 0x21, 0x22, 0x23, 0x24, 0x25, 0x26, 0x27, 0x29, 0x2B}
 UD = {0x64, 0x65}
 CNP = 0x81
+# FLUSH, ATOMIC WRITE, and SEND with invalidate, which a process can send only to a window.
+NOT_IN_RTL = {0x16, 0x17, 0x1C, 0x1D}
 VLAN_ADDRESS = "198.51.100.0/24"
 
 
@@ -70,7 +72,7 @@ def wrong_cnps(path: str) -> list[bytes]:
     ]
 
 
-def main(path: str) -> int:
+def main(path: str, is_rtl: bool) -> int:
     roce = tshark(path, "udp.dstport == 4791")
     opcodes = {int(opcode) for opcode in tshark(path, "infiniband", "infiniband.bth.opcode")}
     checked, wrong = wrong_icrcs(path)
@@ -82,7 +84,9 @@ def main(path: str) -> int:
         "tshark finds nothing malformed": tshark(
             path, "_ws.malformed || _ws.expert.severity == error"
         ),
-        "the capture has every opcode": sorted((RC | UC | UD | {CNP}) - opcodes),
+        "the capture has every opcode": sorted(
+            (RC | UC | UD | {CNP}) - opcodes - (NOT_IN_RTL if is_rtl else set())
+        ),
         "the capture has CM, IPv6 and VLAN packets": [
             wanted
             for wanted in (
@@ -110,4 +114,4 @@ def main(path: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(sys.argv[1], "rtl" in sys.argv[2:]))

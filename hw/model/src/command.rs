@@ -3,7 +3,8 @@
 //! The command ring.
 
 use riptide_abi::command::{
-    ArmSrq, CreateCq, CreateQp, CreateSrq, DOMAINS, ModifyQp, WriteAddressHandle, WriteKey, WriteMember, WriteSource,
+    ArmSrq, CreateCq, CreateQp, CreateSrq, ModifyQp, WriteAddressHandle, WriteKey, WriteMember,
+    WriteSource, DOMAINS,
 };
 use riptide_abi::command::{
     Command, CommandHeader, Destroy, Opcode, Outcome, QueryQp, QuerySrq, Reply, Table, ENTRIES,
@@ -85,8 +86,12 @@ fn execute(
             .ok_or(Outcome::Unsupported)
     };
     let contexts = engine.shared.config.contexts;
-    let may_own = |context, domain| (context < contexts && domain < DOMAINS).then_some(()).ok_or(Outcome::Invalid);
-let shared = &mut *engine.shared;
+    let may_own = |context, domain| {
+        (context < contexts && domain < DOMAINS)
+            .then_some(())
+            .ok_or(Outcome::Invalid)
+    };
+    let shared = &mut *engine.shared;
     match Opcode::from_raw(opcode).ok_or(Outcome::Unsupported)? {
         Opcode::Destroy => destroy(qps, engine, body(bytes)?),
         Opcode::CreateEventRing => engine.create_event_ring(body(bytes)?),

@@ -40,7 +40,9 @@ pub trait Device: Send {
 
     /// Gets on with what needs no wire, such as a command, and tells whether there may be more. The
     /// model does those at once.
-    fn work(&mut self, _host: &mut dyn Host, _now: Time) -> bool { false }
+    fn work(&mut self, _host: &mut dyn Host, _now: Time) -> bool {
+        false
+    }
 
     /// When an idle NIC next needs a [`step`](Self::step), if ever.
     fn next_alarm(&self) -> Option<Time>;

@@ -41,8 +41,8 @@ mod selective;
 mod table;
 
 pub use config::Config;
-pub use host::{DmaError, Host};
 pub use device::{Device, Step};
+pub use host::{DmaError, Host};
 pub use nic::Nic;
 
 /// A moment, in nanoseconds from any fixed start.

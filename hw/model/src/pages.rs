@@ -5,7 +5,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use riptide_abi::memory::{
-    phase, slot_offset, PageTable, Ring, LENGTH_BITS, MAX_DEPTH, NODE_BITS, NODE_ENTRIES, NODE_SIZE, PAGE_SHIFTS,
+    phase, slot_offset, PageTable, Ring, LENGTH_BITS, MAX_DEPTH, NODE_BITS, NODE_ENTRIES,
+    NODE_SIZE, PAGE_SHIFTS,
 };
 use zerocopy::IntoBytes;
 

@@ -286,7 +286,7 @@ impl Qp {
         if self.state == QpState::SendError {
             self.flush_sends(engine);
         }
-if self.cq_failed && self.state != QpState::Error {
+        if self.cq_failed && self.state != QpState::Error {
             self.fail(engine, Some(EventKind::QpFatal));
         }
         if self.state == QpState::Error {

@@ -155,7 +155,8 @@ impl Machine {
     }
 
     /// A machine whose port is up. Its NIC has a MAC address from [`path_to`].
-    pub fn with(nic: Box<dyn Device>) -> Self { let (own, bus) = (path_to(nic.config().permanent_mac[5]), Bus::default());
+    pub fn with(nic: Box<dyn Device>) -> Self {
+        let (own, bus) = (path_to(nic.config().permanent_mac[5]), Bus::default());
         let [_, command_ring, event_ring] =
             [(); 3].map(|()| bus.memory.allocate(NODE_SIZE, NODE_SIZE));
         let (commands, events) = (command_ring.address(), event_ring.address());
@@ -246,10 +247,13 @@ impl Machine {
 
     /// The reply to the latest command.
     pub fn reply(&self) -> Reply {
-        self.command_ring.read(slot_offset(self.commands - 1, command::ENTRIES, command::SLOT_SIZE) + command::REPLY_OFFSET)
+        self.command_ring.read(
+            slot_offset(self.commands - 1, command::ENTRIES, command::SLOT_SIZE)
+                + command::REPLY_OFFSET,
+        )
     }
 
-/// Runs a command that must work.
+    /// Runs a command that must work.
     pub fn expect_done<C: Command>(&mut self, command: C) {
         assert_eq!(
             self.run_raw(C::OPCODE as u8, command.as_bytes()),

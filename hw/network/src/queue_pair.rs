@@ -4,7 +4,9 @@
 
 use std::cell::Cell;
 
-use riptide_abi::command::{CreateCq, CreateQp, Destroy, Table, ModifyQp, QpAttributes, QpFlags, QpState, NO_SRQ};
+use riptide_abi::command::{
+    CreateCq, CreateQp, Destroy, ModifyQp, QpAttributes, QpFlags, QpState, Table, NO_SRQ,
+};
 use riptide_abi::completion::{self, Completion};
 use riptide_abi::doorbell::Doorbell;
 use riptide_abi::memory::{Access, Ring};
@@ -138,12 +140,16 @@ impl Machine {
     pub fn destroy_qps(&mut self) {
         for (index, qp) in (2..).zip(std::mem::take(&mut self.qps)) {
             for (table, id) in [(Table::Qp, qp.number), (Table::Cq, index)] {
-                self.expect_done(Destroy { id, table: table as u8, ..Default::default() });
+                self.expect_done(Destroy {
+                    id,
+                    table: table as u8,
+                    ..Default::default()
+                });
             }
         }
     }
 
-/// Writes a request into a QP's ring, and gives the doorbell that would post it.
+    /// Writes a request into a QP's ring, and gives the doorbell that would post it.
     pub fn prepare(
         &mut self,
         qp: usize,

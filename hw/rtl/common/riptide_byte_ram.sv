@@ -13,14 +13,14 @@ module riptide_byte_ram #(
     input logic clk_i,
 
     input logic                   write_i,
-    input logic write_ring_i,
+    input logic                   write_ring_i,
     input logic [       Bits-1:0] write_position_i,
     input logic [$clog2(Bytes):0] write_bytes_i,
     input logic [    8*Bytes-1:0] write_data_i,
 
     // The data comes a cycle later, and stays until the next read.
     input  logic               read_i,
-    input logic read_ring_i,
+    input  logic               read_ring_i,
     input  logic [   Bits-1:0] read_position_i,
     output logic [8*Bytes-1:0] read_data_o
 );
@@ -29,11 +29,13 @@ module riptide_byte_ram #(
   localparam int IndexBits = $clog2(Rings << RowBits);
 
   // Turns a beat toward its first byte, a stage of four-way choices at a time.
-  function automatic logic [8*Bytes-1:0] turned(logic [8*Bytes-1:0] beat, logic [LaneBits-1:0] bytes);
+  function automatic logic [8*Bytes-1:0] turned(logic [8*Bytes-1:0] beat,
+      logic [LaneBits-1:0] bytes);
     logic [LaneBits:0] digits = (LaneBits + 1)'(bytes);
     for (int stage = 0; stage < LaneBits; stage += 2) begin
       logic [3:0][8*Bytes-1:0] choices;
-      for (int i = 0; i < 4; i++) choices[i] = (8 * Bytes)'({2{beat}} >> 8 * ((i << stage) % Bytes));
+      for (int i = 0; i < 4; i++) choices[i] =
+          (8 * Bytes)'({2{beat}} >> 8 * ((i << stage) % Bytes));
       beat = digits[stage+1] ? choices[{1'b1, digits[stage]}] : choices[{1'b0, digits[stage]}];
     end
     return beat;
@@ -55,13 +57,16 @@ module riptide_byte_ram #(
     logic [8*Bytes-1:0] memory[Rings << RowBits];
     logic [RowBits-1:0] write_row, read_row;
 
-    assign write_row = write_position_i[Bits-1-:RowBits] + RowBits'(bank == 0 && write_position_i[LaneBits]);
-    assign read_row = read_position_i[Bits-1-:RowBits] + RowBits'(bank == 0 && read_position_i[LaneBits]);
+    assign write_row = write_position_i[Bits-1-:RowBits]
+        + RowBits'(bank == 0 && write_position_i[LaneBits]);
+    assign read_row = read_position_i[Bits-1-:RowBits]
+        + RowBits'(bank == 0 && read_position_i[LaneBits]);
 
     always_ff @(posedge clk_i) begin
       if (write_i) begin
         for (int i = 0; i < Bytes; i++) begin
-          if (enables[bank][i]) memory[IndexBits'({write_ring_i, write_row})][8*i+:8] <= rotated[8*i+:8];
+          if (enables[bank][i])
+            memory[IndexBits'({write_ring_i, write_row})][8*i+:8] <= rotated[8*i+:8];
         end
       end
       if (read_i) banks[bank] <= memory[IndexBits'({read_ring_i, read_row})];
@@ -74,7 +79,8 @@ module riptide_byte_ram #(
   always_comb begin
     automatic logic [8*Bytes-1:0] row;
     for (int i = 0; i < Bytes; i++) begin
-      row[8*i+:8] = read_start_q[LaneBits] ^ (LaneBits + 1)'(i) < (LaneBits + 1)'(read_start_q[LaneBits-1:0]) ? banks[1][8*i+:8] : banks[0][8*i+:8];
+      row[8*i+:8] = read_start_q[LaneBits] ^ (LaneBits + 1)'(i) < (LaneBits
+          + 1)'(read_start_q[LaneBits-1:0]) ? banks[1][8*i+:8] : banks[0][8*i+:8];
     end
     read_data_o = turned(row, read_start_q[LaneBits-1:0]);
   end

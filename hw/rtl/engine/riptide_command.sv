@@ -10,7 +10,7 @@ module riptide_command
   import riptide_qp_pkg::*;
 #(
     parameter int Qps = 1024,
-parameter int Handles = 256,
+    parameter int Handles = 256,
     parameter int Contexts = 240
 ) (
     input logic clk_i,
@@ -31,8 +31,8 @@ parameter int Handles = 256,
     output progress_t   progress_o,
     input  logic        is_fenced_i,
     input  generation_t generation_i,
-    input lease_t lease_i,
-    input logic may_select_i,
+    input  lease_t      lease_i,
+    input  logic        may_select_i,
 
     output line_request_t line_o,
     input  line_result_t  line_i,
@@ -45,7 +45,7 @@ parameter int Handles = 256,
     output key_request_t  key_o,
     input  key_result_t   key_i,
     output flow_request_t flow_o,
-    input flow_result_t flow_i,
+    input  flow_result_t  flow_i,
 
     // The tables that only commands write. `index_o` is the entry of each.
     output logic    [          31:0] index_o,
@@ -120,27 +120,34 @@ parameter int Handles = 256,
 
   assign write_flow = $bits(write_flow)'(body_q);
 
-assign opcode = header_q.opcode;
+  assign opcode = header_q.opcode;
   assign target = opcode == OpcodeDestroy ? destroy.table_ : '1;
   assign slot = {ring_i, done_q[3:0], 8'b0};
   assign phase = !done_q[$clog2(Entries)];
   assign is_waiting_o = posted_i != done_q && posted_i - done_q <= 16'(Entries);
   assign is_loaded_o = state_q != Read;
-  assign number = opcode == OpcodeCreateQp ? create_qp.number : opcode == OpcodeModifyQp ? modify.number
+  assign number = opcode == OpcodeCreateQp ? create_qp.number : opcode == OpcodeModifyQp
+      ? modify.number
       : opcode == OpcodeWriteFlow ? write_flow.owner : query.number;
   assign number_o = number[23:0];
   assign is_qp = qp_i.valid && 32'(qp_i.number) == number;
   assign leaves = target == TableQp || opcode == OpcodeModifyQp && modify.to == QpStateReset;
-  assign needs_block = opcode == OpcodeModifyQp && modify.to inside {[QpStateInit : QpStateSendError]}
+  assign needs_block = opcode == OpcodeModifyQp
+      && modify.to inside {[QpStateInit : QpStateSendError]}
       && modify.attributes.responder_reads != 0 && !qp_i.responder.has_records;
-  assign index_o = opcode == OpcodeCreateEventRing ? create_ring.index : opcode == OpcodeWriteAddressHandle ? write_handle.index
+  assign index_o = opcode == OpcodeCreateEventRing ? create_ring.index
+      : opcode == OpcodeWriteAddressHandle ? write_handle.index
       : opcode == OpcodeWriteSource ? write_source.index : destroy.id;
   assign unused = ^{header, srq_i, key_i, handle_i, line_i, flow_i};
 
-  function automatic logic ring_fits(ring_t ring, int most, int least_slot, int most_slot, logic is_list);
-    logic [63:0] size = (64'(ring.entries[18:0]) << slot_shift(ring.slot_size)) + (most_slot == 32 ? 64'd4 : 64'd0);
-    return ring.entries != 0 && ring.entries <= most && (is_list || (ring.entries & (ring.entries - 1)) == 0)
-        && ring.slot_size >= least_slot && ring.slot_size <= most_slot && (ring.slot_size & (ring.slot_size - 1)) == 0
+  function automatic logic ring_fits(ring_t ring, int most, int least_slot, int most_slot,
+      logic is_list);
+    logic [63:0] size = (64'(ring.entries[18:0]) << slot_shift(ring.slot_size))
+        + (most_slot == 32 ? 64'd4 : 64'd0);
+    return ring.entries != 0 && ring.entries <= most
+        && (is_list || (ring.entries & (ring.entries - 1)) == 0)
+        && ring.slot_size >= least_slot && ring.slot_size <= most_slot
+        && (ring.slot_size & (ring.slot_size - 1)) == 0
         && ring.pages.offset[11:0] == 0 && pages_fit(ring.pages, size);
   endfunction
 
@@ -157,13 +164,18 @@ assign opcode = header_q.opcode;
   endfunction
 
   function automatic logic [7:0] judge_modify(qp_attributes_t given);
-    logic has_mtu = given.mtu_shift inside {[8 : 12]} || 8'(qp_i.service) > ServiceUc && given.mtu_shift == 0;
-    logic keeps_mtu = 8'(qp_i.state) < QpStateReadyToReceive || given.mtu_shift == qp_i.attributes.mtu_shift;
-    if (!modify_qp_ok(modify) || !ends_by($bits(modify)) || !is_qp || modify.to > QpStateError) return OutcomeInvalid;
+    logic has_mtu = given.mtu_shift inside {[8 : 12]} || 8'(qp_i.service) > ServiceUc
+        && given.mtu_shift == 0;
+    logic keeps_mtu = 8'(qp_i.state) < QpStateReadyToReceive
+        || given.mtu_shift == qp_i.attributes.mtu_shift;
+    if (!modify_qp_ok(modify) || !ends_by($bits(modify)) || !is_qp || modify.to > QpStateError)
+      return OutcomeInvalid;
     if (modify.to inside {QpStateReset, QpStateError}) return OutcomeDone;
     if (modify.from != 8'(qp_i.state) || is_state(qp_i, QpStateError)) return OutcomeWrongState;
-    if (!qp_attributes_ok(given) || modify.to >= QpStateReadyToReceive && !(has_mtu && keeps_mtu) || (given.timeout | given.rnr_timer) > 31
-        || (given.retries | given.rnr_retries) > 7 || given.requester_reads > 8'(MaxReads) || given.responder_reads > 8'(MaxReads)
+    if (!qp_attributes_ok(given) || modify.to >= QpStateReadyToReceive && !(has_mtu && keeps_mtu)
+        || (given.timeout | given.rnr_timer) > 31
+        || (given.retries | given.rnr_retries) > 7 || given.requester_reads > 8'(MaxReads)
+        || given.responder_reads > 8'(MaxReads)
         || (given.remote_qp | given.send_psn | given.receive_psn) >> 24 != 0) begin
       return OutcomeInvalid;
     end
@@ -174,7 +186,7 @@ assign opcode = header_q.opcode;
   always_comb begin
     automatic logic is_good = 1'b0;
     automatic logic is_known = 1'b1;
-verdict = OutcomeDone;
+    verdict = OutcomeDone;
     unique case (opcode)
       OpcodeDestroy: begin
         is_good = destroy_ok(destroy) && ends_by($bits(destroy));
@@ -182,83 +194,114 @@ verdict = OutcomeDone;
           TableQp: is_good &= is_qp;
           TableCq, TableSrq, TableKey: ;
           TableFlow: is_good &= index_o < FlowSlots;
-TableAddressHandle: is_good &= handle_i.valid;
-          TableSource: is_good &= index_o < Sources && sources_o[index_o[$clog2(Sources)-1:0]].valid;
-          TableEventRing: is_good &= index_o < EventRings && event_rings_i[index_o[$clog2(EventRings)-1:0]];
+          TableAddressHandle: is_good &= handle_i.valid;
+          TableSource: is_good &= index_o < Sources
+              && sources_o[index_o[$clog2(Sources)-1:0]].valid;
+          TableEventRing: is_good &= index_o < EventRings
+              && event_rings_i[index_o[$clog2(EventRings)-1:0]];
           TableMember: is_good = 1'b0;
           default: if (is_good) verdict = OutcomeUnsupported;
         endcase
       end
       OpcodeCreateEventRing:
-      is_good = create_event_ring_ok(create_ring) && ends_by($bits(create_ring)) && create_ring.address[11:0] == 0
+      is_good = create_event_ring_ok(create_ring) && ends_by($bits(create_ring))
+          && create_ring.address[11:0] == 0
           && index_o < EventRings && !event_rings_i[index_o[$clog2(EventRings)-1:0]];
       OpcodeCreateCq:
-      is_good = create_cq_ok(create_cq) && ends_by($bits(create_cq)) && create_cq.context_ < Contexts
+      is_good = create_cq_ok(create_cq) && ends_by($bits(create_cq))
+          && create_cq.context_ < Contexts
           && ring_fits(create_cq.ring, MaxCompletionEntries, 32, 32, 1'b0)
-          && create_cq.event_ring < EventRings && event_rings_i[create_cq.event_ring[$clog2(EventRings)-1:0]];
+          && create_cq.event_ring < EventRings
+          && event_rings_i[create_cq.event_ring[$clog2(EventRings)-1:0]];
       OpcodeCreateQp:
-      is_good = create_qp_ok(create_qp) && !qp_i.valid && create_qp.number inside {[1 : 32'hff_fffe]}
-          && create_qp.service <= ServiceEthernet && create_qp.context_ < Contexts && create_qp.domain >> 20 == 0
+      is_good = create_qp_ok(create_qp) && !qp_i.valid
+          && create_qp.number inside {[1 : 32'hff_fffe]}
+          && create_qp.service <= ServiceEthernet && create_qp.context_ < Contexts
+          && create_qp.domain >> 20 == 0
           && ring_fits(create_qp.send_ring, MaxWorkEntries, 64, 256, 1'b0)
-          && (create_qp.srq != '1 || ring_fits(create_qp.receive_ring, MaxWorkEntries, 32, 256, 1'b0));
+          && (create_qp.srq != '1 || ring_fits(create_qp.receive_ring, MaxWorkEntries, 32, 256,
+          1'b0));
       OpcodeModifyQp: {is_good, verdict} = {1'b1, judge_modify(modify.attributes)};
       OpcodeQueryQp: is_good = query_qp_ok(query) && ends_by($bits(query)) && is_qp;
       OpcodeCreateSrq:
-      is_good = create_srq_ok(create_srq) && ends_by($bits(create_srq)) && create_srq.context_ < Contexts
-          && create_srq.domain >> 20 == 0 && ring_fits(create_srq.ring, MaxWorkEntries + 1, 32, 256, 1'b1);
+      is_good = create_srq_ok(create_srq) && ends_by($bits(create_srq))
+          && create_srq.context_ < Contexts
+          && create_srq.domain >> 20 == 0 && ring_fits(create_srq.ring, MaxWorkEntries + 1, 32, 256,
+          1'b1);
       OpcodeArmSrq: is_good = ends_by($bits(arm_srq));
       OpcodeQuerySrq: is_good = ends_by(32);
       OpcodeWriteKey: begin
-        is_good = write_key_ok(write_key) && ends_by($bits(write_key)) && write_key.domain >> 20 == 0 && write_key.kind <= KeyKindWindow2;
-        if (is_good && write_key.kind inside {KeyKindWindow1, KeyKindWindow2}) verdict = OutcomeUnsupported;
+        is_good = write_key_ok(write_key) && ends_by($bits(write_key))
+            && write_key.domain >> 20 == 0 && write_key.kind <= KeyKindWindow2;
+        if (is_good && write_key.kind inside {KeyKindWindow1, KeyKindWindow2})
+          verdict = OutcomeUnsupported;
       end
-      OpcodeWriteAddressHandle: is_good = ends_by($bits(write_handle)) && index_o < Handles && write_handle.domain >> 20 == 0;
-      OpcodeWriteSource: is_good = write_source_ok(write_source) && ends_by($bits(write_source)) && index_o < Sources;
+      OpcodeWriteAddressHandle: is_good = ends_by($bits(write_handle)) && index_o < Handles
+          && write_handle.domain >> 20 == 0;
+      OpcodeWriteSource: is_good = write_source_ok(write_source) && ends_by($bits(write_source))
+          && index_o < Sources;
       OpcodeWriteFlow: begin
-        is_good = write_flow_ok(write_flow) && ends_by($bits(write_flow)) && write_flow.index < FlowSlots
+        is_good = write_flow_ok(write_flow) && ends_by($bits(write_flow))
+            && write_flow.index < FlowSlots
             && 33'(write_flow.first_entry) + 33'(write_flow.entries) <= 33'(TidEntries);
         if (write_flow.kind == FlowKindConnection) begin
-          is_good &= write_flow.entries == ConnectionEntries && is_qp && 8'(qp_i.service) <= ServiceUc
+          is_good &= write_flow.entries == ConnectionEntries && is_qp && 8'(qp_i.service) <=
+              ServiceUc
               && (!lease_i.valid || lease_i.slot == flow_t'(write_flow.index));
         end else begin
-          is_good &= write_flow.kind == FlowKindWindow && write_flow.length inside {[1 : MaxMessage]}
+          is_good &= write_flow.kind == FlowKindWindow
+              && write_flow.length inside {[1 : MaxMessage]}
               && write_flow.record.offset[2:0] == 0 && pages_fit(write_flow.record, 64'd8);
         end
       end
-default: {is_known, verdict} = {1'b0, OutcomeUnsupported};
+      default: {is_known, verdict} = {1'b0, OutcomeUnsupported};
     endcase
     if (verdict == OutcomeDone && !is_good || is_known && has_surplus_q) verdict = OutcomeInvalid;
-    if (!command_header_ok(header_q) || header_q.phase != 8'(phase) || header_q.length > 16'(ReplyOffset - 16)) verdict = OutcomeInvalid;
+    if (!command_header_ok(header_q) || header_q.phase != 8'(phase)
+        || header_q.length > 16'(ReplyOffset - 16)) verdict = OutcomeInvalid;
   end
 
   always_comb begin
     reply = '{outcome: outcome_q, phase: 8'(phase), default: '0};
     if (outcome_q == OutcomeDone && opcode == OpcodeQuerySrq) reply.limit = limit_q;
     if (outcome_q == OutcomeDone && opcode == OpcodeQueryQp) begin
-      {reply.state, reply.send_psn, reply.receive_psn} = {8'(qp_i.state), 32'(qp_i.requester.sent), 32'(qp_i.responder.expected)};
-      reply.draining = 8'(is_state(qp_i, QpStateSendDrain) && qp_i.requester.oldest != qp_i.requester.begun);
+      {reply.state, reply.send_psn, reply.receive_psn} = {8'(qp_i.state), 32'(qp_i.requester.sent),
+          32'(qp_i.responder.expected)};
+      reply.draining =
+          8'(is_state(qp_i, QpStateSendDrain) && qp_i.requester.oldest != qp_i.requester.begun);
     end
     {line_o, dma_o, cq_o, srq_o, key_o, flow_o} = '0;
     if (active_i) begin
       unique case (state_q)
-        Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: slot | 64'({line_q, 6'b0}), default: '0};
+        Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: slot | 64'({line_q, 6'b0}),
+            default: '0};
         FirstCall: begin
           // An SRQ outlives the QP, and only a completion gives it its slot back.
-          if (leaves && qp_i.has_srq && qp_i.responder.holds) cq_o = failed_receive(qp_i, qp_i.responder.held_slot, StatusFlushed);
-          if (target == TableCq) {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqDestroy, destroy.id};
-          if (target == TableSrq) {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, SrqDestroy, destroy.id};
-          if (target == TableKey) {key_o.valid, key_o.operation, key_o.key} = {1'b1, KeyDestroy, destroy.id};
+          if (leaves && qp_i.has_srq && qp_i.responder.holds)
+            cq_o = failed_receive(qp_i, qp_i.responder.held_slot, StatusFlushed);
+          if (target == TableCq)
+            {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqDestroy, destroy.id};
+          if (target == TableSrq)
+            {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, SrqDestroy, destroy.id};
+          if (target == TableKey)
+            {key_o.valid, key_o.operation, key_o.key} = {1'b1, KeyDestroy, destroy.id};
           unique case (opcode)
             OpcodeCreateCq: begin
-              {cq_o.valid, cq_o.operation, cq_o.index, cq_o.ring} = {1'b1, CqCreate, create_cq.index, load_ring(create_cq.ring)};
-              {cq_o.owner, cq_o.event_ring} = {create_cq.context_[11:0], create_cq.event_ring[$clog2(EventRings)-1:0]};
+              {cq_o.valid, cq_o.operation, cq_o.index, cq_o.ring} =
+                  {1'b1, CqCreate, create_cq.index, load_ring(create_cq.ring)};
+              {cq_o.owner, cq_o.event_ring} =
+                  {create_cq.context_[11:0], create_cq.event_ring[$clog2(EventRings)-1:0]};
             end
-            OpcodeCreateQp: {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqExists, create_qp.send_cq};
-            OpcodeCreateSrq: srq_o = '{1'b1, SrqCreate, create_srq.index, create_srq.context_[11:0], create_srq.domain[19:0], '0, load_ring(create_srq.ring)};
-            OpcodeArmSrq, OpcodeQuerySrq: srq_o = '{1'b1, opcode == OpcodeArmSrq ? SrqArm : SrqGet, arm_srq.index, '0, '0, arm_srq.limit, '0};
+            OpcodeCreateQp: {cq_o.valid, cq_o.operation, cq_o.index} =
+                {1'b1, CqExists, create_qp.send_cq};
+            OpcodeCreateSrq: srq_o = '{1'b1, SrqCreate, create_srq.index, create_srq.context_[11:0],
+                create_srq.domain[19:0], '0, load_ring(create_srq.ring)};
+            OpcodeArmSrq, OpcodeQuerySrq: srq_o = '{1'b1, opcode == OpcodeArmSrq ? SrqArm : SrqGet,
+                arm_srq.index, '0, '0, arm_srq.limit, '0};
             OpcodeWriteKey:
             key_o = '{
-                1'b1, KeyWrite, '{write_key.domain[19:0], 1'b0}, write_key.key, write_key.address, write_key.length,
+                1'b1, KeyWrite, '{write_key.domain[19:0], 1'b0}, write_key.key, write_key.address,
+                    write_key.length,
                 write_key.access, write_key.pages, write_key.kind == KeyKindFastRegion
             };
             default: ;
@@ -269,17 +312,21 @@ default: {is_known, verdict} = {1'b0, OutcomeUnsupported};
           {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqExists, create_qp.receive_cq};
         end else if (opcode == OpcodeWriteFlow) begin
           flow_o = '{
-              1'b1, FlowArm, flow_t'(write_flow.index), write_flow.owner, load_pages(write_flow.record), generation_i,
-              write_flow.address, write_flow.length, $bits(flow_o.first_entry)'(write_flow.first_entry),
+              1'b1, FlowArm, flow_t'(write_flow.index), write_flow.owner,
+                  load_pages(write_flow.record), generation_i,
+              write_flow.address, write_flow.length,
+                  $bits(flow_o.first_entry)'(write_flow.first_entry),
               $bits(flow_o.entries)'(write_flow.entries), write_flow.generation
           };
-          if (write_flow.kind == FlowKindConnection) {flow_o.operation, flow_o.owner} = {FlowLease, number & 32'(Qps - 1)};
+          if (write_flow.kind == FlowKindConnection)
+            {flow_o.operation, flow_o.owner} = {FlowLease, number & 32'(Qps - 1)};
         end else if (target == TableFlow) begin
           {flow_o.valid, flow_o.operation, flow_o.index} = {1'b1, FlowDestroy, flow_t'(destroy.id)};
         end else if (leaves && lease_i.valid) begin
           {flow_o.valid, flow_o.operation, flow_o.index} = {1'b1, FlowDetach, lease_i.slot};
         end
-        ThirdCall: if (opcode == OpcodeCreateQp && create_qp.srq != '1) {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, SrqGet, create_qp.srq};
+        ThirdCall: if (opcode == OpcodeCreateQp && create_qp.srq != '1) {srq_o.valid,
+            srq_o.operation, srq_o.index} = {1'b1, SrqGet, create_qp.srq};
         Reply: dma_o = '{1'b1, DmaWriteData, slot | 64'(ReplyOffset), 13'd32, '0, reply};
         default: ;
       endcase
@@ -288,9 +335,11 @@ default: {is_known, verdict} = {1'b0, OutcomeUnsupported};
 
   logic applies;
   assign applies = active_i && state_q == Apply;
-  assign writes_handle_o = applies && (opcode == OpcodeWriteAddressHandle || target == TableAddressHandle);
+  assign writes_handle_o = applies
+      && (opcode == OpcodeWriteAddressHandle || target == TableAddressHandle);
   assign handle_o = '{opcode != OpcodeDestroy, write_handle.domain[19:0], write_handle.path};
-  assign configures_ring_o = applies && (opcode == OpcodeCreateEventRing || target == TableEventRing);
+  assign configures_ring_o = applies
+      && (opcode == OpcodeCreateEventRing || target == TableEventRing);
   assign enables_ring_o = opcode != OpcodeDestroy;
   assign ring_address_o = create_ring.address[63:12];
   assign takes_block_o = applies && needs_block;
@@ -300,29 +349,38 @@ default: {is_known, verdict} = {1'b0, OutcomeUnsupported};
     qp_o = qp_i;
     if (state_q == Apply && opcode == OpcodeCreateQp) begin
       qp_o = '0;
-      {qp_o.valid, qp_o.number, qp_o.owner} = {1'b1, create_qp.number[23:0], create_qp.context_[11:0]};
-      {qp_o.who, qp_o.service} = {create_qp.domain[19:0], create_qp.flags.privileged, create_qp.service[1:0]};
-      {qp_o.send_ring, qp_o.receive_ring} = {load_ring(create_qp.send_ring), load_ring(create_qp.receive_ring)};
+      {qp_o.valid, qp_o.number, qp_o.owner} =
+          {1'b1, create_qp.number[23:0], create_qp.context_[11:0]};
+      {qp_o.who, qp_o.service} = {create_qp.domain[19:0], create_qp.flags.privileged,
+          create_qp.service[1:0]};
+      {qp_o.send_ring, qp_o.receive_ring} =
+          {load_ring(create_qp.send_ring), load_ring(create_qp.receive_ring)};
       {qp_o.has_srq, qp_o.srq} = {create_qp.srq != '1, create_qp.srq[15:0]};
-      {qp_o.send_cq, qp_o.receive_cq, qp_o.generation} = {create_qp.send_cq[15:0], create_qp.receive_cq[15:0], generation_i};
+      {qp_o.send_cq, qp_o.receive_cq, qp_o.generation} =
+          {create_qp.send_cq[15:0], create_qp.receive_cq[15:0], generation_i};
     end else if (state_q == Apply && leaves) begin
       {qp_o.state, qp_o.attributes, qp_o.requester, qp_o.responder} = '0;
-      {qp_o.cq_failed, qp_o.notify_drained, qp_o.last_receive_reported, qp_o.gaps, qp_o.rate.is_slowed} = '0;
+      {qp_o.cq_failed, qp_o.notify_drained, qp_o.last_receive_reported, qp_o.gaps,
+          qp_o.rate.is_slowed} = '0;
       // Its counts start again, so the cache must not know its slots.
       {qp_o.valid, qp_o.generation} = {opcode != OpcodeDestroy, generation_i};
-    end else if (state_q == Apply && opcode == OpcodeWriteFlow && write_flow.kind == FlowKindConnection) begin
+    end else if (state_q == Apply && opcode == OpcodeWriteFlow
+        && write_flow.kind == FlowKindConnection) begin
       {qp_o.gaps, qp_o.requester.is_stalled} = '0;
-end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
+    end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
       qp_o.state = modify.to[2:0];
-      if (modify.to != 8'(qp_i.state)) qp_o.notify_drained = modify.to == QpStateSendDrain && modify.notify_drained != 0;
+      if (modify.to != 8'(qp_i.state))
+        qp_o.notify_drained = modify.to == QpStateSendDrain && modify.notify_drained != 0;
       if (modify.to != QpStateError) begin
         {qp_o.attributes, qp_o.requester.blocked} = {modify.attributes, 1'b0};
         if (needs_block) {qp_o.responder.has_records, qp_o.responder.block} = {1'b1, block_i};
         if (8'(qp_i.state) < QpStateReadyToReceive) begin
-          {qp_o.responder.expected, qp_o.may_select} = {modify.attributes.receive_psn[23:0], may_select_i && is_service(qp_i, ServiceRc)};
+          {qp_o.responder.expected, qp_o.may_select} = {modify.attributes.receive_psn[23:0],
+              may_select_i && is_service(qp_i, ServiceRc)};
         end
         if (8'(qp_i.state) < QpStateReadyToSend) begin
-          qp_o.requester = restart(qp_i.requester.posted, qp_i.requester.oldest, modify.attributes.send_psn[23:0]);
+          qp_o.requester = restart(qp_i.requester.posted, qp_i.requester.oldest,
+              modify.attributes.send_psn[23:0]);
           qp_o.requester.generation = qp_i.requester.generation;
         end
       end
@@ -333,13 +391,16 @@ end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
   always_comb begin
     header = line_q == 0 ? line_i.data[127:0] : header_q;
     for (int i = 0; i < 64; i++) begin
-      masked[8*i+:8] = 17'({line_q, 6'(i)}) < 17'(header.length) + 17'd16 ? line_i.data[8*i+:8] : '0;
+      masked[8*i+:8] = 17'({line_q, 6'(i)}) < 17'(header.length) + 17'd16 ? line_i.data[8*i+:8]
+          : '0;
     end
   end
 
   logic is_read;
-  assign is_read = line_i.done && (line_q == 3 || 17'(header.length) + 17'd16 <= 17'({line_q, 6'b0}) + 17'd64);
-  assign progress_o = '{done: state_q == Read ? is_read : state_q == Reply && dma_ready_i, default: '0};
+  assign is_read = line_i.done
+      && (line_q == 3 || 17'(header.length) + 17'd16 <= 17'({line_q, 6'b0}) + 17'd64);
+  assign progress_o = '{done: state_q == Read ? is_read : state_q == Reply && dma_ready_i,
+      default: '0};
 
   always_ff @(posedge clk_i) begin
     if (active_i) begin
@@ -348,7 +409,8 @@ end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
         if (line_i.done) begin
           unique case (line_q)
             2'd0: {has_surplus_q, body_q, header_q} <= {1'b0, 256'd0, masked};
-            2'd1: {has_surplus_q, body_q[8*BodyBytes-1:384]} <= {masked[511:256] != 0, masked[255:0]};
+            2'd1: {has_surplus_q, body_q[8*BodyBytes-1:384]} <=
+                {masked[511:256] != 0, masked[255:0]};
             default: has_surplus_q <= has_surplus_q || masked != 0;
           endcase
           line_q <= is_read ? '0 : line_q + 1;
@@ -357,10 +419,12 @@ end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
         end
         Judge: {outcome_q, state_q} <= {verdict, verdict == OutcomeDone ? FirstCall : Reply};
         FirstCall, SecondCall, ThirdCall:
-        if (cq_i.done || srq_i.done || key_o.valid && key_i.done || flow_i.done || !(cq_o.valid || srq_o.valid || key_o.valid || flow_o.valid)) begin
+        if (cq_i.done || srq_i.done || key_o.valid && key_i.done || flow_i.done
+            || !(cq_o.valid || srq_o.valid || key_o.valid || flow_o.valid)) begin
           if (srq_i.done) limit_q <= srq_i.limit;
           state_q <= state_q == ThirdCall ? Apply : state_q == FirstCall ? SecondCall : ThirdCall;
-          if (cq_i.done && cq_i.refused && !leaves || srq_i.done && srq_i.refused || key_o.valid && key_i.refused
+          if (cq_i.done && cq_i.refused && !leaves || srq_i.done && srq_i.refused || key_o.valid
+              && key_i.refused
               || flow_i.done && flow_i.refused) begin
             {outcome_q, state_q} <= {OutcomeInvalid, Reply};
           end
@@ -369,7 +433,8 @@ end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
           state_q <= Fence;
           if (opcode == OpcodeWriteSource || target == TableSource) begin
             sources_o[index_o[$clog2(Sources)-1:0]] <= '{
-                opcode != OpcodeDestroy, write_source.ip, write_source.mac, write_source.vlan != '1, write_source.vlan[11:0]
+                opcode != OpcodeDestroy, write_source.ip, write_source.mac, write_source.vlan != '1,
+                    write_source.vlan[11:0]
             };
           end
         end

@@ -90,7 +90,8 @@ module riptide_engine
   logic [63:12] ring_address;
   logic [EventRings-1:0] event_rings;
   logic [$clog2(EventRings)-1:0] ring_index;
-  logic holds, loads, ends, takes, stores, releases, abort, misses, asks, commits, has_waited, wants_slot;
+  logic holds, loads, ends, takes, stores, releases, abort, misses, asks, commits, has_waited,
+      wants_slot;
   logic is_command_loaded, configures_ring, enables_ring, event_ready;
   logic [3:0] busy;
 
@@ -118,9 +119,12 @@ module riptide_engine
   assign {wants[CauseDoorbell], numbers[CauseDoorbell]} = {has_doorbell_i, 24'(doorbell_i.index)};
   assign {wants[CauseSent], numbers[CauseSent]} = {has_sent_i, sent_i.qp};
   assign {wants[CausePacket], numbers[CausePacket]} = {has_packet_i, packet_qp_i};
-  assign {takes_doorbell_o, takes_sent_o} = {takes && cause == CauseDoorbell, takes && cause == CauseSent};
-  assign {holds_packet_o, next_packet_o, takes_packet_o} = cause == CausePacket ? {holds, ends, takes} : '0;
-  assign release_dma = releases ? '{valid: 1'b1, operation: DmaRelease, position: position_t'(packet_index_i), default: '0} : '0;
+  assign {takes_doorbell_o, takes_sent_o} = {takes && cause == CauseDoorbell,
+      takes && cause == CauseSent};
+  assign {holds_packet_o, next_packet_o, takes_packet_o} = cause == CausePacket
+      ? {holds, ends, takes} : '0;
+  assign release_dma = releases ? '{valid: 1'b1, operation: DmaRelease,
+      position: position_t'(packet_index_i), default: '0} : '0;
   assign dma_o[1:0] = {services_dma[1], units_dma | services_dma[0] | release_dma};
   assign counts_o = sequencer_counts | services_counts;
   assign busy_o = busy != 0;
@@ -145,7 +149,8 @@ module riptide_engine
       .qp_o(qp),
       .qp_i(qp_next),
       .progress_i(progress),
-      .lost_completion_i(cq_result.done && cq_result.refused && cq_request.operation == CqComplete && turn.unit != UnitCommand),
+      .lost_completion_i(cq_result.done && cq_result.refused && cq_request.operation == CqComplete
+          && turn.unit != UnitCommand),
       .wants_slot_i(wants_slot),
       .frame_i(frame_o),
       .commits_i(commits || dma_o[0].valid || services_event.valid),

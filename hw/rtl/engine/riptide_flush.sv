@@ -21,17 +21,21 @@ module riptide_flush
   logic is_error, has_send, has_receive, is_fenced_q, unused;
 
   assign is_error = is_state(qp_i, QpStateError);
-  assign has_send = 8'(qp_i.state) >= QpStateSendError && qp_i.requester.oldest != qp_i.requester.posted;
-  assign has_receive = is_error && (qp_i.responder.holds || !qp_i.has_srq && qp_i.responder.taken != qp_i.responder.posted);
+  assign has_send = 8'(qp_i.state) >= QpStateSendError
+      && qp_i.requester.oldest != qp_i.requester.posted;
+  assign has_receive = is_error
+      && (qp_i.responder.holds || !qp_i.has_srq && qp_i.responder.taken != qp_i.responder.posted);
   assign unused = cq_i.refused;
 
   always_comb begin
     cq_o = '0;
     // A completion gives the buffers back, which no read may touch after that.
     if (active_i && has_send && is_fenced_q) begin
-      cq_o = completion_for(qp_i, '{index: qp_i.requester.oldest, status: StatusFlushed, default: '0});
+      cq_o = completion_for(qp_i,
+          '{index: qp_i.requester.oldest, status: StatusFlushed, default: '0});
     end else if (active_i && !has_send && has_receive) begin
-      cq_o = failed_receive(qp_i, qp_i.responder.holds ? qp_i.responder.held_slot : qp_i.responder.taken, StatusFlushed);
+      cq_o = failed_receive(qp_i, qp_i.responder.holds ? qp_i.responder.held_slot
+          : qp_i.responder.taken, StatusFlushed);
     end
   end
 
@@ -39,9 +43,13 @@ module riptide_flush
     {qp_o, progress_o} = {qp_i, progress_t'(0)};
     progress_o.done = cq_i.done || !has_send && !has_receive;
     if (has_send) begin
-      if (cq_i.done) qp_o.requester = restart(qp_i.requester.posted, qp_i.requester.oldest + 1, qp_i.requester.sent);
+      if (cq_i.done)
+        qp_o.requester = restart(qp_i.requester.posted, qp_i.requester.oldest + 1,
+            qp_i.requester.sent);
     end else if (has_receive) begin
-      if (cq_i.done) {qp_o.responder.holds, qp_o.responder.taken} = {1'b0, qp_i.responder.taken + 16'(!qp_i.responder.holds)};
+      if (cq_i.done)
+        {qp_o.responder.holds, qp_o.responder.taken} =
+            {1'b0, qp_i.responder.taken + 16'(!qp_i.responder.holds)};
     end else if (qp_i.cq_failed && !is_error) begin
       {qp_o.state, progress_o.events} = {3'(QpStateError), raise(EventKindQpFatal)};
     end else if (qp_i.notify_drained) begin

@@ -29,7 +29,8 @@ module riptide_notify
 
   assign kind = 8'(doorbell_i.kind);
   assign is_arm = kind inside {DoorbellKindArm, DoorbellKindArmSolicited};
-  assign is_owner = qp_i.valid && 32'(doorbell_i.index) < Qps && qp_i.owner == doorbell_i.owner && !is_state(qp_i, QpStateReset);
+  assign is_owner = qp_i.valid && 32'(doorbell_i.index) < Qps && qp_i.owner == doorbell_i.owner
+      && !is_state(qp_i, QpStateReset);
   assign unused = ^srq_i;
 
   function automatic logic is_possible(index_t posted, index_t taken, logic [17:0] last);
@@ -41,7 +42,8 @@ module riptide_notify
     {cq_o, srq_o} = '0;
     if (active_i && is_doorbell_i && is_arm) begin
       {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqArm, 32'(doorbell_i.index)};
-      {cq_o.owner, cq_o.consumed, cq_o.solicited} = {doorbell_i.owner, doorbell_i.count, kind == DoorbellKindArmSolicited};
+      {cq_o.owner, cq_o.consumed, cq_o.solicited} = {doorbell_i.owner, doorbell_i.count,
+          kind == DoorbellKindArmSolicited};
     end
     if (active_i && is_doorbell_i && kind == DoorbellKindSharedReceive) begin
       {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, SrqPost, 32'(doorbell_i.index)};
@@ -63,15 +65,20 @@ module riptide_notify
         accepts = is_owner && is_possible(requester.posted, requester.oldest, qp_i.send_ring.last);
         if (accepts) qp_o.requester.posted = doorbell_i.count;
       end else if (kind == DoorbellKindReceive) begin
-        accepts = is_owner && !qp_i.has_srq && is_possible(qp_i.responder.posted, qp_i.responder.taken, qp_i.receive_ring.last);
+        accepts = is_owner && !qp_i.has_srq
+            && is_possible(qp_i.responder.posted, qp_i.responder.taken, qp_i.receive_ring.last);
         if (accepts) qp_o.responder.posted = doorbell_i.count;
       end
-      if (progress_o.done) progress_o.counts = count(accepts ? CounterDoorbells : CounterBadDoorbells);
-    end else if (qp_i.valid && {qp_i.number, qp_i.generation[7:0]} == {sent_i.qp, sent_i.generation}) begin
+      if (progress_o.done)
+        progress_o.counts = count(accepts ? CounterDoorbells : CounterBadDoorbells);
+    end else if (qp_i.valid && {qp_i.number, qp_i.generation[7:0]} == {sent_i.qp,
+        sent_i.generation}) begin
       if (!sent_i.is_request) begin
         // A response's payload could not be read.
-        if (is_receiving(qp_i)) {qp_o.state, progress_o.events} = {3'(QpStateError), raise(EventKindQpFatal)};
-      end else if (sent_i.psn - requester.unacknowledged < requester.sent - requester.unacknowledged) begin
+        if (is_receiving(qp_i))
+          {qp_o.state, progress_o.events} = {3'(QpStateError), raise(EventKindQpFatal)};
+      end else if (sent_i.psn - requester.unacknowledged < requester.sent
+          - requester.unacknowledged) begin
         if (sent_i.failed) qp_o.requester = fail(requester, sent_i.index, StatusLocalProtection);
         else qp_o.requester.heard = sent_i.psn + 1;
       end

@@ -18,7 +18,7 @@ module riptide_place
     output logic       [2:0] state_o,
     output progress_t        progress_o,
     input  packet_t          packet_i,
-    input settings_t settings_i,
+    input  settings_t        settings_i,
 
     output srq_request_t  srq_o,
     input  srq_result_t   srq_i,
@@ -80,31 +80,35 @@ module riptide_place
   assign header = slot_i.data[127:0];
   assign is_write = opcode.operation == OpWrite;
   assign has_reth = is_write && (opcode.first || opcode.is_selective);
-assign is_reliable = is_service(qp_i, ServiceRc);
+  assign is_reliable = is_service(qp_i, ServiceRc);
   assign is_datagram = is_service(qp_i, ServiceUd);
   assign is_connected = 8'(qp_i.service) <= ServiceUc;
   assign message_end = 33'(responder.offset) + 33'(packet_i.length);
-  
+
   assign unused = ^{packet_i, opcode, slot_i, walk_i, key_i, srq_q, cq_i, settings_i};
 
   // The held receive, and whose its buffers are.
   always_comb begin
-    work = '{qp_i.receive_ring, qp_i.generation, 1'b1, responder.held_slot & qp_i.receive_ring.last[15:0], responder.held_ticket};
+    work = '{qp_i.receive_ring, qp_i.generation, 1'b1,
+        responder.held_slot & qp_i.receive_ring.last[15:0], responder.held_ticket};
     who = qp_i.who;
     if (qp_i.has_srq) begin
-      work = '{srq_q.work.ring, srq_q.work.generation, 1'b1, responder.held_slot, responder.held_ticket};
+      work = '{srq_q.work.ring, srq_q.work.generation, 1'b1, responder.held_slot,
+          responder.held_ticket};
       // Whoever owns the SRQ wrote these SGEs, so only the kernel's may hold the DMA key.
       who  = '{srq_q.domain, qp_i.who.privileged && srq_q.is_kernel_s};
     end
     list = '0;
-    {list.valid, list.operation, list.buffer, list.who, list.work} = {1'b1, WalkScatter, BufferList, who, work};
+    {list.valid, list.operation, list.buffer, list.who, list.work} =
+        {1'b1, WalkScatter, BufferList, who, work};
     {list.access.local_write, list.start, list.sges} = {1'b1, 4'd1, sges_q};
   end
 
   always_comb begin
     completion = '{index: responder.held_slot, length: message_end[31:0], default: '0};
     completion.opcode = is_write ? CompletionOpcodeReceiveWrite : CompletionOpcodeReceive;
-    {completion.flags.immediate, completion.flags.invalidated} = {opcode.immediate, opcode.invalidate};
+    {completion.flags.immediate, completion.flags.invalidated} =
+        {opcode.immediate, opcode.invalidate};
     if (opcode.invalidate) completion.immediate = packet_i.extension.plain.word;
     if (opcode.immediate) begin
       completion.immediate = swap32(
@@ -113,8 +117,10 @@ assign is_reliable = is_service(qp_i, ServiceRc);
       );
     end
     if (is_datagram) begin
-      {completion.flags.grh, completion.flags.ipv4, completion.flags.vlan} = {1'b1, !packet_i.is_ipv6, packet_i.has_vlan};
-      {completion.source_qp[23:0], completion.vlan} = {packet_i.extension.datagram.source_qp[23:0], packet_i.vlan};
+      {completion.flags.grh, completion.flags.ipv4, completion.flags.vlan} =
+          {1'b1, !packet_i.is_ipv6, packet_i.has_vlan};
+      {completion.source_qp[23:0], completion.vlan} = {packet_i.extension.datagram.source_qp[23:0],
+          packet_i.vlan};
     end
   end
 
@@ -123,7 +129,8 @@ assign is_reliable = is_service(qp_i, ServiceRc);
     if (active_i) begin
       unique case (state_q)
         CheckRange: walk_o = walk_range(qp_i, responder.whole, RemoteWrite, WalkCheck);
-        Hold: if (qp_i.has_srq) {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, responder.holds ? SrqGet : SrqTake, 32'(qp_i.srq)};
+        Hold: if (qp_i.has_srq) {srq_o.valid, srq_o.operation, srq_o.index} =
+            {1'b1, responder.holds ? SrqGet : SrqTake, 32'(qp_i.srq)};
         Header: slot_o = '{1'b1, work, 3'd0, !qp_i.has_srq && responder.taken != responder.posted};
         CheckList: begin
           walk_o = list;
@@ -141,10 +148,12 @@ assign is_reliable = is_service(qp_i, ServiceRc);
         Payload: begin
           walk_o = is_write ? walk_range(qp_i, responder.whole, RemoteWrite, WalkScatter) : list;
           walk_o = with_payload(walk_o, packet_i, responder.offset);
-          walk_o.large_ = '{is_write && responder.whole.length >= settings_i.flow_threshold, LaneRequests};
+          walk_o.large_ = '{is_write && responder.whole.length >= settings_i.flow_threshold,
+              LaneRequests};
           walk_o.reports = is_write;
         end
-        Invalidate: {key_o.valid, key_o.operation, key_o.who, key_o.key} = {1'b1, KeyInvalidate, qp_i.who, packet_i.extension.plain.word};
+        Invalidate: {key_o.valid, key_o.operation, key_o.who, key_o.key} =
+            {1'b1, KeyInvalidate, qp_i.who, packet_i.extension.plain.word};
         Complete: begin
           cq_o = completion_for(qp_i, completion);
           cq_o.solicited = packet_i.solicited;
@@ -174,7 +183,8 @@ assign is_reliable = is_service(qp_i, ServiceRc);
           // UC drops a message at its first fault, and starts afresh with the next.
           responder_o.expected = packet_i.psn + 1;
           if (packet_i.psn != responder.expected || opcode.first) responder_o.message = MessageNone;
-          if (packet_i.psn != responder.expected || !opcode.first && responder.message == MessageNone) begin
+          if (packet_i.psn != responder.expected || !opcode.first
+              && responder.message == MessageNone) begin
             {progress_o.done, progress_o.counts} = {!opcode.first, count(CounterOutOfSequence)};
           end
         end
@@ -186,7 +196,8 @@ assign is_reliable = is_service(qp_i, ServiceRc);
       Judge: begin
         {state_d, refusal_d} = {Refuse, Invalid};
         if (fits_mtu(qp_i, packet_i) && message_end <= 33'(MaxMessage)
-            && responder.message == (opcode.first ? MessageNone : is_write ? MessageWrite : MessageSend)) begin
+            && responder.message == (opcode.first ? MessageNone : is_write ? MessageWrite
+            : MessageSend)) begin
           if (!is_write) state_d = Hold;
           else if (fits_write(qp_i, responder.whole, opcode.last, message_end)) begin
             // Each packet's walk checks the whole range, so a WRITE that runs past its region
@@ -199,18 +210,21 @@ assign is_reliable = is_service(qp_i, ServiceRc);
       Hold:
       if (!qp_i.has_srq || srq_i.done) begin
         state_d = is_write ? Payload : Header;
-        if (qp_i.has_srq ? srq_i.refused : !responder.holds && responder.taken == responder.posted) begin
+        if (qp_i.has_srq ? srq_i.refused
+            : !responder.holds && responder.taken == responder.posted) begin
           {state_d, refusal_d} = {Refuse, NotReady};
         end else if (!responder.holds) begin
           {responder_o.holds, responder_o.taken} = {1'b1, responder.taken + 16'(!qp_i.has_srq)};
-          {responder_o.held_slot, responder_o.held_ticket} = qp_i.has_srq ? {srq_i.work.slot, srq_i.work.ticket} : {2{responder.taken}};
+          {responder_o.held_slot, responder_o.held_ticket} = qp_i.has_srq
+              ? {srq_i.work.slot, srq_i.work.ticket} : {2{responder.taken}};
         end
       end
       Header:
       if (slot_i.done) begin
         state_d = CheckList;
         if (slot_i.failed || !is_receive(header, work.ring.slot_shift)
-            || !qp_i.has_srq && header.phase != 8'(phase_of(32'(responder.held_ticket), work.ring.last))) begin
+            || !qp_i.has_srq
+            && header.phase != 8'(phase_of(32'(responder.held_ticket), work.ring.last))) begin
           {state_d, status_d} = {FailReceive, StatusLocalOperation};
         end
       end
@@ -235,7 +249,8 @@ assign is_reliable = is_service(qp_i, ServiceRc);
         responder_o.offset = message_end[31:0];
         responder_o.message = opcode.last ? MessageNone : is_write ? MessageWrite : MessageSend;
         if (is_reliable) begin
-          {responder_o.expected, responder_o.msn} = {responder.expected + 24'd1, responder.msn + 24'(opcode.last)};
+          {responder_o.expected, responder_o.msn} =
+              {responder.expected + 24'd1, responder.msn + 24'(opcode.last)};
           // A NAK that has not left yet is out of date.
           {responder_o.nak_sent, responder_o.syndrome} = {1'b0, SyndromeAck};
           responder_o.owes_ack |= packet_i.ack_request;
@@ -246,22 +261,27 @@ assign is_reliable = is_service(qp_i, ServiceRc);
         automatic logic is_short = status_q == StatusLocalLength;
         progress_o.done = 1'b1;
         unique case (refusal_q)
-          NotReady: progress_o.counts = count(is_reliable ? CounterRnrNaksSent : is_service(qp_i, ServiceEthernet) ? CounterDropEthernet : CounterDropNoReceive);
+          NotReady: progress_o.counts = count(is_reliable ? CounterRnrNaksSent
+              : is_service(qp_i, ServiceEthernet) ? CounterDropEthernet : CounterDropNoReceive);
           Invalid: progress_o.counts = count(CounterInvalidRequests);
           Access: progress_o.counts = count(CounterAccessErrors);
-          default: progress_o.counts = count(is_reliable && is_short ? CounterInvalidRequests : CounterLocalErrors);
+          default: progress_o.counts = count(is_reliable && is_short ? CounterInvalidRequests
+              : CounterLocalErrors);
         endcase
         if (is_reliable) begin
           unique case (refusal_q)
             NotReady: responder_o = answer(responder, SyndromeRnr | qp_i.attributes.rnr_timer);
-            Invalid: responder_o = refuse(responder, SyndromeInvalid, raise(EventKindQpRequestError));
+            Invalid: responder_o = refuse(responder, SyndromeInvalid,
+                raise(EventKindQpRequestError));
             Access: responder_o = refuse(responder, SyndromeAccess, raise(EventKindQpAccessError));
-            default: responder_o = refuse(responder, is_short ? SyndromeInvalid : SyndromeOperational, '0);
+            default: responder_o =
+                refuse(responder, is_short ? SyndromeInvalid : SyndromeOperational, '0);
           endcase
         end else begin
           responder_o.message = MessageNone;
           // Anyone can send a datagram that is too long, so that alone must not end the QP.
-          if (refusal_q == Receive && (is_connected || is_datagram && !is_short)) state_o = 3'(QpStateError);
+          if (refusal_q == Receive && (is_connected || is_datagram && !is_short))
+            state_o = 3'(QpStateError);
         end
       end
     endcase

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// The pool of replay records. A QP that takes READs and atomics has a block of them: a ring for those
-// that it has carried out, and a short one for repairs.
+// The pool of replay records. A QP that takes READs and atomics has a block of them: a ring for
+// those that it has carried out, and a short one for repairs.
 module riptide_records
   import riptide_pkg::*;
   import riptide_call_pkg::*;
@@ -29,14 +29,16 @@ module riptide_records
   logic [$bits(record_t)-1:0] repairs[Blocks*Repairs];
   record_t record_q, repair_q;
   logic is_repair_q;
-// The blocks from here on have never been taken.
+  // The blocks from here on have never been taken.
   logic [Bits:0] fresh_q;
   logic [Bits-1:0] returned;
   logic has_returned, unused_ready, unused_empty, unused;
 
   always_ff @(posedge clk_i) begin
-    if (write_i.valid && !write_i.index[4]) memory[{block_i[Bits-1:0], write_i.index[3:0]}] <= write_i.record;
-    if (write_i.valid && write_i.index[4]) repairs[{block_i[Bits-1:0], write_i.index[1:0]}] <= write_i.record;
+    if (write_i.valid && !write_i.index[4])
+      memory[{block_i[Bits-1:0], write_i.index[3:0]}] <= write_i.record;
+    if (write_i.valid && write_i.index[4])
+      repairs[{block_i[Bits-1:0], write_i.index[1:0]}] <= write_i.record;
     record_q <= memory[{block_i[Bits-1:0], index_i[3:0]}];
     repair_q <= repairs[{block_i[Bits-1:0], index_i[1:0]}];
     is_repair_q <= index_i[4];
@@ -63,5 +65,6 @@ module riptide_records
   assign free_o = has_returned ? index_t'(returned) : index_t'(fresh_q);
   assign unused = ^block_i;
 
-  always_ff @(posedge clk_i) fresh_q <= rst_i ? '0 : fresh_q + (Bits + 1)'(takes_i && !has_returned);
+  always_ff @(posedge clk_i) fresh_q <= rst_i ? '0
+      : fresh_q + (Bits + 1)'(takes_i && !has_returned);
 endmodule

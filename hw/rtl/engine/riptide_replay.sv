@@ -55,13 +55,17 @@ module riptide_replay
   assign is_read = packet_i.opcode.operation == OpRead;
   assign is_duplicate = packet_i.psn != responder.expected;
   assign access = '{remote_read: is_read, remote_atomic: !is_read, default: '0};
-  assign range = '{key: packet_i.extension.rdma.key, length: is_read ? packet_i.extension.rdma.length : 32'd8, address: packet_i.extension.rdma.address};
+  assign range = '{key: packet_i.extension.rdma.key, length: is_read
+      ? packet_i.extension.rdma.length : 32'd8, address: packet_i.extension.rdma.address};
   assign packets = packet_count(range.length, mtu_shift(qp_i));
-  assign is_allowed = packet_i.opcode.operation != OpUnsupported && responder.has_records && qp_i.attributes.responder_reads != 0
-      && (qp_i.attributes.access & access) != 0 && (is_read ? range.length <= MaxMessage : range.address[2:0] == 0);
+  assign is_allowed = packet_i.opcode.operation != OpUnsupported && responder.has_records
+      && qp_i.attributes.responder_reads != 0
+      && (qp_i.attributes.access & access) != 0
+      && (is_read ? range.length <= MaxMessage : range.address[2:0] == 0);
   assign again = packet_i.opcode.is_selective ? packet_i.flow.again : AgainRewind;
-  assign has_room_for_repair = responder.repairs_end - responder.repairing != 3'(Repairs) && packets <= psn_t'(Window);
-assign place = responder.head - age_q;
+  assign has_room_for_repair = responder.repairs_end - responder.repairing != 3'(Repairs)
+      && packets <= psn_t'(Window);
+  assign place = responder.head - age_q;
   assign record_index_o = active_i ? 5'(place[3:0]) : '0;
   assign unused = ^{packet_i, walk_i, line_i, record_i};
 
@@ -79,7 +83,8 @@ assign place = responder.head - age_q;
         Write: begin
           walk_o = walk_range(qp_i, range, access, WalkStore);
           walk_o.length = 14'd8;
-          walk_o.value = packet_i.extension.atomic.value + (packet_i.opcode.operation == OpFetchAdd ? original_q : '0);
+          walk_o.value = packet_i.extension.atomic.value + (packet_i.opcode.operation == OpFetchAdd
+              ? original_q : '0);
         end
         Record: record_o = '{1'b1, 5'(responder.head[3:0]), record};
         // A READ is carried out again from where the requester asks.
@@ -98,7 +103,8 @@ assign place = responder.head - age_q;
       if (is_duplicate) begin
         // One that cannot be answered may be a stray, so it does not end the QP.
         progress_o.counts = count(CounterDuplicates);
-        progress_o.done = !is_allowed || packets > responder.expected - packet_i.psn || again == AgainNo
+        progress_o.done = !is_allowed || packets > responder.expected - packet_i.psn
+            || again == AgainNo
             || again == AgainRepair && !has_room_for_repair;
         state_d = is_read ? Check : Look;
       end else if (!is_allowed || responder.message != MessageNone) begin
@@ -108,7 +114,8 @@ assign place = responder.head - age_q;
       end
       Check:
       if (walk_i.done) begin
-        if (is_duplicate) {progress_o.done, state_d} = {walk_i.refused, again == AgainRepair ? Repair : Look};
+        if (is_duplicate)
+          {progress_o.done, state_d} = {walk_i.refused, again == AgainRepair ? Repair : Look};
         else if (walk_i.refused) refusal = SyndromeAccess;
         else if (!is_read && walk_i.address[2:0] != 0) refusal = SyndromeInvalid;
         else state_d = is_read ? Record : Read;
@@ -116,28 +123,35 @@ assign place = responder.head - age_q;
       // Atomic among this NIC's QPs, since nothing else has a turn meanwhile.
       Read:
       if (line_i.done) begin
-        automatic logic is_equal = line_i.data[64*address_q[5:3]+:64] == packet_i.extension.atomic.compare;
+        automatic logic is_equal = line_i.data[64*address_q[5:3]+:64]
+            == packet_i.extension.atomic.compare;
         state_d = packet_i.opcode.operation == OpFetchAdd || is_equal ? Write : Record;
         if (line_i.failed) refusal = SyndromeOperational;
       end
       Write: if (walk_i.done) state_d = Record;
       Record: begin
         progress_o.done = 1'b1;
-        {responder_o.expected, responder_o.msn} = {responder.expected + packets, responder.msn + 24'd1};
+        {responder_o.expected, responder_o.msn} =
+            {responder.expected + packets, responder.msn + 24'd1};
         // Its response says all that an ACK would have.
         {responder_o.nak_sent, responder_o.owes_ack} = '0;
         {responder_o.head, responder_o.answers_end} = {2{responder.head + 5'd1}};
         responder_o.records = responder.records + 5'(responder.records != 5'(MaxReads));
-        if (!has_answers(responder)) {responder_o.answering, responder_o.answered} = {responder.head, 24'd0};
+        if (!has_answers(responder))
+          {responder_o.answering, responder_o.answered} = {responder.head, 24'd0};
         // It has taken the place of an answer that nobody can be waiting for.
-        else if (responder.head - responder.answering == 5'(MaxReads)) {responder_o.answering, responder_o.answered} = {responder.answering + 5'd1, 24'd0};
+        else if (responder.head - responder.answering == 5'(MaxReads))
+          {responder_o.answering, responder_o.answered} = {responder.answering + 5'd1, 24'd0};
       end
       Look: {progress_o.done, state_d} = {age_q > responder.records, Compare};
       Compare: begin
-        automatic psn_t span = record_i.is_atomic ? 24'd1 : packet_count(record_i.range.length, mtu_shift(qp_i));
+        automatic psn_t span = record_i.is_atomic ? 24'd1
+            : packet_count(record_i.range.length, mtu_shift(qp_i));
         // An earlier duplicate may have asked for less of the READ than this one does.
-        automatic logic overlaps = packet_i.psn - record_i.psn < span || record_i.psn - packet_i.psn < packets;
-        state_d = record_i.is_atomic == is_read || !overlaps ? Look : again == AgainRepair ? Repair : Repeat;
+        automatic logic overlaps = packet_i.psn - record_i.psn < span
+            || record_i.psn - packet_i.psn < packets;
+        state_d = record_i.is_atomic == is_read || !overlaps ? Look : again == AgainRepair ? Repair
+            : Repeat;
       end
       Repeat: begin
         // The requester has gone back, and will ask for everything after this again.
@@ -147,12 +161,15 @@ assign place = responder.head - age_q;
           {responder_o.answering, responder_o.answered} = {place, 24'd0};
         end
       end
-    default: {progress_o.done, responder_o.repairs_end} = {1'b1, responder.repairs_end + 3'd1};
-endcase
+      default: {progress_o.done, responder_o.repairs_end} = {1'b1, responder.repairs_end + 3'd1};
+    endcase
     unique case (refusal)
-      SyndromeInvalid: {responder_o, progress_o.counts} = {refuse(responder, refusal, raise(EventKindQpRequestError)), count(CounterInvalidRequests)};
-      SyndromeAccess: {responder_o, progress_o.counts} = {refuse(responder, refusal, raise(EventKindQpAccessError)), count(CounterAccessErrors)};
-      SyndromeOperational: {responder_o, progress_o.counts} = {refuse(responder, refusal, raise(EventKindQpFatal)), count(CounterLocalErrors)};
+      SyndromeInvalid: {responder_o, progress_o.counts} = {refuse(responder, refusal,
+          raise(EventKindQpRequestError)), count(CounterInvalidRequests)};
+      SyndromeAccess: {responder_o, progress_o.counts} =
+          {refuse(responder, refusal, raise(EventKindQpAccessError)), count(CounterAccessErrors)};
+      SyndromeOperational: {responder_o, progress_o.counts} =
+          {refuse(responder, refusal, raise(EventKindQpFatal)), count(CounterLocalErrors)};
       default: ;
     endcase
     progress_o.done |= refusal != 0;
@@ -164,6 +181,6 @@ endcase
     if (state_q == Compare && state_d == Look) age_q <= age_q + 1;
     if (state_q == Check) address_q <= walk_i.address;
     if (state_q == Compare) original_q <= record_i.range.address;
-if (state_q == Read) original_q <= line_i.data[64*address_q[5:3]+:64];
+    if (state_q == Read) original_q <= line_i.data[64*address_q[5:3]+:64];
   end
 endmodule

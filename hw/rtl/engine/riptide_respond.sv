@@ -18,15 +18,15 @@ module riptide_respond
     output logic       [2:0] state_o,
     output progress_t        progress_o,
     input  position_t        position_i,
-    input settings_t settings_i,
+    input  settings_t        settings_i,
 
     output logic          [4:0] record_index_o,
     input  record_t             record_i,
     output walk_request_t       walk_o,
     input  walk_result_t        walk_i,
-    output dma_t dma_o,
-    input logic dma_ready_i,
-output frame_t              frame_o
+    output dma_t                dma_o,
+    input  logic                dma_ready_i,
+    output frame_t              frame_o
 );
   localparam access_t RemoteRead = '{remote_read: 1'b1, default: '0};
 
@@ -49,7 +49,8 @@ output frame_t              frame_o
   assign responder = qp_i.responder;
   assign is_repair = has_repairs(responder);
   assign answered = is_repair ? psn_t'(responder.repaired) : responder.answered;
-  assign record_index_o = !active_i ? '0 : is_repair ? {3'b100, responder.repairing[1:0]} : 5'(responder.answering[3:0]);
+  assign record_index_o = !active_i ? '0 : is_repair ? {3'b100, responder.repairing[1:0]}
+      : 5'(responder.answering[3:0]);
   assign offset = offset_of(qp_i, answered);
   assign rest = record_i.range.length - offset;
   assign is_first = answered == 0;
@@ -58,9 +59,10 @@ output frame_t              frame_o
   assign unused = ^{walk_i, settings_i};
 
   // An ACK tells of payload that has left for the host.
-  assign dma_o = active_i && state_q == Order ? '{valid: 1'b1, operation: DmaOrder, default: '0} : '0;
+  assign dma_o = active_i && state_q == Order ? '{valid: 1'b1, operation: DmaOrder, default: '0}
+      : '0;
 
-always_comb begin
+  always_comb begin
     {walk_o, frame_o} = '0;
     if (active_i && state_q == Gather) begin
       // Memory is read as each packet leaves.
@@ -74,7 +76,8 @@ always_comb begin
         {frame_o.opcode, frame_o.sender.psn, frame_o.extension} = {Cnp, psn_t'(0), extension_t'(0)};
         frame_o.path.traffic_class = {settings_i.cnp_dscp, 2'b00};
       end else if (state_q == Signal && responder.owes_hello) begin
-        {frame_o.opcode, frame_o.sender.psn, frame_o.flow.generation} = {Selective, CodeHello, psn_t'(0), 16'd1};
+        {frame_o.opcode, frame_o.sender.psn, frame_o.flow.generation} =
+            {Selective, CodeHello, psn_t'(0), 16'd1};
       end else if (state_q == Signal) begin
         frame_o.sender.psn = responder.expected - psn_t'(responder.syndrome == SyndromeAck);
         frame_o.extension.ack.syndrome = responder.syndrome;
@@ -93,22 +96,25 @@ always_comb begin
   always_comb begin
     {responder_o, state_o, progress_o} = {responder, qp_i.state, progress_t'(0)};
     if (state_q == Signal && responder.owes_cnp) begin
-      {progress_o.done, progress_o.counts, responder_o.owes_cnp} = {1'b1, count(CounterCnpsSent), 1'b0};
+      {progress_o.done, progress_o.counts, responder_o.owes_cnp} =
+          {1'b1, count(CounterCnpsSent), 1'b0};
     end else if (state_q == Signal && responder.owes_hello) begin
       {progress_o.done, responder_o.owes_hello} = 2'b10;
     end else if (state_q == Signal) begin
       {progress_o.done, responder_o.owes_ack} = 2'b10;
-      if (is_fatal(responder.syndrome)) {state_o, progress_o.events} = {3'(QpStateError), responder.fatal_events};
+      if (is_fatal(responder.syndrome))
+        {state_o, progress_o.events} = {3'(QpStateError), responder.fatal_events};
     end else if (state_q == Answer && !refused_q && is_repair) begin
       progress_o.done = 1'b1;
       responder_o.repairing = responder.repairing + 3'(is_last);
       responder_o.repaired = is_last ? '0 : responder.repaired + 1;
-end else if (state_q == Answer && !refused_q) begin
+    end else if (state_q == Answer && !refused_q) begin
       progress_o.done = 1'b1;
       responder_o.answering = responder.answering + 5'(is_last);
       responder_o.answered = is_last ? '0 : responder.answered + 1;
     end else if (state_q == Refuse) begin
-      progress_o = '{done: 1'b1, counts: count(CounterAccessErrors), events: raise(EventKindQpAccessError), default: '0};
+      progress_o = '{done: 1'b1, counts: count(CounterAccessErrors),
+          events: raise(EventKindQpAccessError), default: '0};
       state_o = 3'(QpStateError);
     end
   end
@@ -118,7 +124,8 @@ end else if (state_q == Answer && !refused_q) begin
     unique case (state_q)
       Start: state_q <= owes_signal(responder) ? Order : Gather;
       Order: if (dma_ready_i) state_q <= owes_signal(responder) ? Signal : Answer;
-      Gather: if (walk_i.done) {state_q, refused_q} <= {length == 0 ? Order : Answer, walk_i.refused};
+      Gather: if (walk_i.done) {state_q, refused_q} <=
+          {length == 0 ? Order : Answer, walk_i.refused};
       default: state_q <= Refuse;
     endcase
     if (!active_i) state_q <= Start;

@@ -24,8 +24,8 @@ module riptide_retire
     input  logic             has_packet_i,
     input  packet_t          packet_i,
     input  logic             is_fenced_i,
-    input logic is_leased_i,
-    input settings_t settings_i,
+    input  logic             is_leased_i,
+    input  settings_t        settings_i,
 
     output slot_request_t slot_o,
     input  slot_result_t  slot_i,
@@ -67,7 +67,8 @@ module riptide_retire
   assign offset = offset_of(qp_i, index);
   assign rest = header_q.length - offset;
   assign is_expected = header_q.opcode == SendOpcodeRead
-      ? packet_i.opcode.operation == OpReadResponse && 32'(packet_i.length) == (left == 1 ? rest : 32'(mtu(qp_i)))
+      ? packet_i.opcode.operation == OpReadResponse
+      && 32'(packet_i.length) == (left == 1 ? rest : 32'(mtu(qp_i)))
       : is_atomic(header_q) && packet_i.opcode.operation == OpAtomicAck;
   assign unused = ^{packet_i, walk_i, cq_i, settings_i};
 
@@ -92,18 +93,23 @@ module riptide_retire
   function automatic requester_t go_back(requester_t back);
     back = rewind(back, back.unacknowledged);
     {back.heard, back.awaited} = {2{back.unacknowledged}};
-    {back.repair_count, back.is_stalled, back.timer, back.recovering, back.forgets} = {4'd0, TimerStopped, 1'b1, is_leased_i};
+    {back.repair_count, back.is_stalled, back.timer, back.recovering, back.forgets} =
+        {4'd0, TimerStopped, 1'b1, is_leased_i};
     return back;
   endfunction
 
   always_comb begin
     {slot_o, walk_o, cq_o} = '0;
-    if (active_i && state_q == Header) slot_o = '{1'b1, send_work(qp_i, requester.oldest), 3'd0, 1'b0};
+    if (active_i && state_q == Header)
+      slot_o = '{1'b1, send_work(qp_i, requester.oldest), 3'd0, 1'b0};
     if (active_i && state_q == Place) begin
-      walk_o = walk_send(qp_i, header_q, requester.oldest, is_atomic(header_q) ? WalkStore : WalkScatter);
+      walk_o = walk_send(qp_i, header_q, requester.oldest, is_atomic(header_q) ? WalkStore
+          : WalkScatter);
       walk_o = with_payload(walk_o, packet_i, offset);
-      if (is_atomic(header_q)) {walk_o.length, walk_o.value} = {14'd8, packet_i.extension.ack.original};
-      walk_o.large_ = '{!is_atomic(header_q) && header_q.length >= settings_i.flow_threshold, LaneResponses};
+      if (is_atomic(header_q))
+        {walk_o.length, walk_o.value} = {14'd8, packet_i.extension.ack.original};
+      walk_o.large_ = '{!is_atomic(header_q) && header_q.length >= settings_i.flow_threshold,
+          LaneResponses};
     end
     if (active_i && state_q == Complete) begin
       cq_o = completion_for(
@@ -131,25 +137,29 @@ module riptide_retire
       Start: begin
         {state_d, is_used_d} = {Header, 1'b0};
         if (has_packet_i) begin
-          if (!is_sending(qp_i) || packet_i.psn - requester.unacknowledged >= requester.sent - requester.unacknowledged) begin
-            {progress_o.done, progress_o.counts, is_used_d} = {1'b1, count(CounterDropStaleResponse), 1'b1};
+          if (!is_sending(qp_i) || packet_i.psn - requester.unacknowledged >= requester.sent
+              - requester.unacknowledged) begin
+            {progress_o.done, progress_o.counts, is_used_d} =
+                {1'b1, count(CounterDropStaleResponse), 1'b1};
           end else if (packet_i.opcode.operation >= OpRepair) begin
-            
             {progress_o.done, is_used_d} = 2'b11;
             if (packet_i.opcode.operation == OpRepair) begin
-              requester_o = add_repair(requester, '{start, start + near_t'(reach(packet_i.flow.offset)), 1'b0});
+              requester_o = add_repair(requester,
+                  '{start, start + near_t'(reach(packet_i.flow.offset)), 1'b0});
             end else if (psn_before(packet_i.psn, requester.next)) begin
               requester_o = rewind(requester, packet_i.psn);
             end
-end else begin
+          end else begin
             if (psn_before(requester.heard, through)) requester_o.heard = through;
             {progress_o.done, is_used_d} = {2{through != packet_i.psn}};
           end
         end else if (!can_retire(requester)) begin
           {progress_o.done, requester_o.timer} = {1'b1, TimerStopped};
-          if (requester.timer == TimerAck) {retries, progress_o.counts} = {1'b1, count(CounterAckTimeouts)};
+          if (requester.timer == TimerAck)
+            {retries, progress_o.counts} = {1'b1, count(CounterAckTimeouts)};
           // All that is on its way becomes stale.
-          if (retries && requester.generation != 0) requester_o.generation = requester.generation == '1 ? 16'd2 : requester.generation + 1;
+          if (retries && requester.generation != 0)
+            requester_o.generation = requester.generation == '1 ? 16'd2 : requester.generation + 1;
         end
       end
       Header:
@@ -161,19 +171,23 @@ end else begin
         progress_o.done = 1'b1;
         if (requester.oldest == requester.begun && !is_failed) begin
           // Only a slot that has changed since it was sent gets here.
-          {requester_o.heard, requester_o.placed, is_used_d} = {requester.unacknowledged, 11'd0, 1'b1};
+          {requester_o.heard, requester_o.placed, is_used_d} = {requester.unacknowledged, 11'd0,
+              1'b1};
         end else if (is_failed || left == 0) begin
           {progress_o.done, state_d} = {1'b0, Fence};
         end else if (requester.placed != 0) begin
-          {advance, requester_o.placed} = {psn_t'(requester.placed) < left ? psn_t'(requester.placed) : left, 11'd0};
+          {advance, requester_o.placed} =
+              {psn_t'(requester.placed) < left ? psn_t'(requester.placed) : left, 11'd0};
         end else if (heard != 0 && !has_response(header_q)) begin
           advance = heard < left ? heard : left;
-        end else if (heard != 0 && !(has_packet_i && packet_i.psn == requester.unacknowledged)) begin
+        end else if (heard != 0
+            && !(has_packet_i && packet_i.psn == requester.unacknowledged)) begin
           progress_o.wants_slot = requester.generation != 0;
           if (requester.generation != 0 && is_leased_i && (!has_packet_i || syndrome < 7'h20)) begin
             {requester_o.is_stalled, requester_o.check_oldest} = 2'b10;
           end else begin
-            {requester_o.heard, is_used_d, retries} = {requester.unacknowledged, 1'b1, !requester.recovering};
+            {requester_o.heard, is_used_d, retries} =
+                {requester.unacknowledged, 1'b1, !requester.recovering};
             if (retries) progress_o.counts = count(CounterResponseGaps);
           end
         end else if (!has_packet_i) begin
@@ -187,13 +201,16 @@ end else begin
             progress_o.counts = count(CounterRnrNaksReceived);
             if (requester.timer == TimerRnr) begin
               failure = StatusSuccess;
-            end else if (qp_i.attributes.rnr_retries != Endless && 8'(requester.rnr_retries) >= qp_i.attributes.rnr_retries) begin
-              {failure, progress_o.counts} = {StatusRnrRetriesExceeded, progress_o.counts | count(CounterRetriesExceeded)};
+            end else if (qp_i.attributes.rnr_retries != Endless
+                && 8'(requester.rnr_retries) >= qp_i.attributes.rnr_retries) begin
+              {failure, progress_o.counts} =
+                  {StatusRnrRetriesExceeded, progress_o.counts | count(CounterRetriesExceeded)};
             end else begin
               requester_o = go_back(requester);
               // The peer is there, so earlier time-outs no longer count against it.
               {requester_o.retries, requester_o.rnr_retries} = {3'd0, requester.rnr_retries + 3'd1};
-              {requester_o.timer, requester_o.deadline} = {TimerRnr, now_i + rnr_delay(syndrome[4:0])};
+              {requester_o.timer, requester_o.deadline} =
+                  {TimerRnr, now_i + rnr_delay(syndrome[4:0])};
             end
           end else if (8'(syndrome) == SyndromeSequence) begin
             {progress_o.counts, retries} = {count(CounterSequenceNaks), !requester.recovering};
@@ -210,7 +227,6 @@ end else begin
           {failure, progress_o.counts} = {StatusLocalProtection, count(CounterLocalErrors)};
         end else begin
           advance = 24'd1;
-          
         end
       end
       // A completion gives the buffers back, which no read may touch after that.
@@ -225,7 +241,8 @@ end else begin
         requester_o.oldest = requester.oldest + 1;
         requester_o.oldest_psn = requester.unacknowledged;
         if (requester.cursor == requester.oldest) begin
-          {requester_o.cursor, requester_o.cursor_psn} = {requester_o.oldest, requester.unacknowledged};
+          {requester_o.cursor, requester_o.cursor_psn} =
+              {requester_o.oldest, requester.unacknowledged};
           {requester_o.run.is_valid, requester_o.is_in_run} = '0;
         end
         if (requester.seeker.index == requester.oldest) requester_o.seeker.is_valid = 1'b0;
@@ -238,7 +255,8 @@ end else begin
             if (requester.cursor != requester.oldest) begin
               requester_o = requester;
               {requester_o.oldest, requester_o.failure} = {requester.oldest + 16'd1, 4'd0};
-              {requester_o.oldest_psn, requester_o.unacknowledged} = {2{requester.oldest_psn + 24'd1}};
+              {requester_o.oldest_psn, requester_o.unacknowledged} =
+                  {2{requester.oldest_psn + 24'd1}};
               if (heard == 0) requester_o.heard = requester_o.unacknowledged;
             end
           end else begin
@@ -251,19 +269,24 @@ end else begin
 
     if (advance != 0) begin
       requester_o.unacknowledged = requester.unacknowledged + advance;
-      if (psn_before(requester.heard, requester_o.unacknowledged)) requester_o.heard = requester_o.unacknowledged;
+      if (psn_before(requester.heard, requester_o.unacknowledged))
+        requester_o.heard = requester_o.unacknowledged;
       // A request that was not sent again since going back is not counted among them.
       if (has_response(header_q) && requester.next != requester.unacknowledged) begin
         answered = spans_between(index, index + advance, index + left);
       end
-      {requester_o.reads, requester_o.is_stalled} = {requester.reads > answered ? requester.reads - answered : 5'd0, 1'b0};
-if (psn_before(requester.next, requester_o.unacknowledged)) requester_o.next = requester_o.unacknowledged;
-      {requester_o.retries, requester_o.rnr_retries, requester_o.recovering, requester_o.blocked} = '0;
+      {requester_o.reads, requester_o.is_stalled} =
+          {requester.reads > answered ? requester.reads - answered : 5'd0, 1'b0};
+      if (psn_before(requester.next, requester_o.unacknowledged))
+  requester_o.next = requester_o.unacknowledged;
+      {requester_o.retries, requester_o.rnr_retries, requester_o.recovering, requester_o.blocked} =
+          '0;
       requester_o = start_timer(requester_o, qp_i.attributes.timeout, now_i);
       if (advance == left) {progress_o.done, state_d} = {1'b0, Fence};
     end
     if (retries && 8'(requester.retries) >= qp_i.attributes.retries) begin
-      {failure, progress_o.counts} = {StatusRetriesExceeded, progress_o.counts | count(CounterRetriesExceeded)};
+      {failure, progress_o.counts} =
+          {StatusRetriesExceeded, progress_o.counts | count(CounterRetriesExceeded)};
     end else if (retries) begin
       requester_o = go_back(requester_o);
       requester_o.retries = requester.retries + 1;

@@ -3,9 +3,9 @@
 // The QP table, and whose turn it is.
 //
 // A turn loads one QP's context, lets one unit work on it, and stores it. Turns are short, and none
-// waits for payload: that moves in the DMA engine, behind them. If a turn misses the cache before it
-// has changed anything, it is given up, and tried again later while others go on. After a few such
-// tries it waits instead, so that it ends however lines collide.
+// waits for payload: that moves in the DMA engine, behind them. If a turn misses the cache before
+// it has changed anything, it is given up, and tried again later while others go on. After a few
+// such tries it waits instead, so that it ends however lines collide.
 module riptide_sequencer
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -39,37 +39,37 @@ module riptide_sequencer
     input  logic                           can_send_i,
 
     // The QP's flow slot is being looked for, and a held packet read.
-    output logic loads_o,
-    input lease_t lease_i,
+    output logic   loads_o,
+    input  lease_t lease_i,
     output lease_t lease_o,
-    output hold_t recalled_o,
+    output hold_t  recalled_o,
 
-    output turn_t turn_o,
+    output turn_t     turn_o,
     output qp_t       qp_o,
     input  qp_t       qp_i,
     input  progress_t progress_i,
     input  logic      lost_completion_i,
-    input logic wants_slot_i,
-    input frame_t frame_i,
+    input  logic      wants_slot_i,
+    input  frame_t    frame_i,
     // Something outside the context has changed.
     input  logic      commits_i,
     input  logic      misses_i,
     input  logic      asks_i,
     output logic      abort_o,
     // This turn or an earlier try of it has missed the cache.
-    output logic has_waited_o,
+    output logic      has_waited_o,
 
-    output event_request_t event_o,
-    input  logic           event_ready_i,
-    output logic           releases_o,
-    input  logic           release_ready_i,
-    output counts_t        counts_o,
+    output event_request_t        event_o,
+    input  logic                  event_ready_i,
+    output logic                  releases_o,
+    input  logic                  release_ready_i,
+    output counts_t               counts_o,
     // The context is being stored, at this index.
-    output logic           stores_o,
-    output logic [23:0]    index_o,
+    output logic                  stores_o,
+    output logic           [23:0] index_o,
     // Every QP that has something to do waits for time to pass, or for the wire.
-    output logic dozes_o,
-output logic           busy_o
+    output logic                  dozes_o,
+    output logic                  busy_o
 );
   localparam int Bits = $clog2(Qps);
   localparam int Causes = int'(CauseReady) + 1;
@@ -98,7 +98,7 @@ output logic           busy_o
   progress_t admission;
   standing_t standing, standing_d, standing_q;
   cause_e cause, last_q;
-  
+
   logic [Causes-1:0] wants;
   logic [23:0] number;
   logic [Bits-1:0] ready, first_idle_q;
@@ -106,7 +106,8 @@ output logic           busy_o
   logic [24:0] waited_for_q;
   counts_t counts_q;
   events_t events_q;
-  logic has_ready, is_empty, asks_slot, wants_slot_q, has_asked_q, has_idle_q, is_idle_q, missed_q, committed_q, aborted_q, keeps_q, unused_ready, unused;
+  logic has_ready, is_empty, asks_slot, wants_slot_q, has_asked_q, has_idle_q, is_idle_q, missed_q,
+      committed_q, aborted_q, keeps_q, unused_ready, unused;
 
   assign wants = {has_ready && !dozes_o, wants_i};
 
@@ -114,7 +115,8 @@ output logic           busy_o
   always_comb begin
     cause = CauseDoorbell;
     for (int i = Causes - 1; i >= 0; i--) if (wants[i]) cause = cause_e'(i);
-    for (int i = Causes - 1; i >= 0; i--) if (wants[i] && i > int'(last_q) && !wants[CauseDoorbell]) cause = cause_e'(i);
+    for (int i = Causes - 1; i >= 0; i--) if (wants[i] && i > int'(last_q)
+        && !wants[CauseDoorbell]) cause = cause_e'(i);
     number = cause == CauseReady ? 24'(ready) : numbers_i[cause];
   end
 
@@ -176,16 +178,20 @@ output logic           busy_o
   // What a packet costs on the wire, with its FCS, preamble and gap, but for any VLAN tag.
   function automatic length_t cost(frame_t frame);
     logic unused_fields = ^frame;
-    return frame.length + headers_of(decode(frame.opcode)) + (frame.path.ip[95:0] == {16'hffff, 80'd0} ? 14'd82 : 14'd102);
+    return frame.length + headers_of(decode(frame.opcode))
+        + (frame.path.ip[95:0] == {16'hffff, 80'd0} ? 14'd82 : 14'd102);
   endfunction
 
   assign loads_o = state_q == Load;
   assign recalled_o = stored.gaps.lanes[turn.lane].recalled.hold;
   assign has_waited_o = missed_q || standing_q.tries != 0;
-  assign dozes_o = has_ready && has_idle_q && ready == first_idle_q && waited_for_q == {fine_now_i, can_send_i};
+  assign dozes_o = has_ready && has_idle_q && ready == first_idle_q
+      && waited_for_q == {fine_now_i, can_send_i};
   assign asks_slot = (wants_slot_q || progress_i.wants_slot) && !lease_o.valid
-      && !(qp_o.has_asked && now_i[25:10] - qp_o.asked <= MissInterval) && !(has_asked_q && now_i[19:0] - asked_q < MissSpacing);
-  assign standing_d = '{standing_q.is_queued || (aborted_q ? cause_o == CauseReady : has_work(qp_o, now_i)), standing_q.tries};
+      && !(qp_o.has_asked && now_i[25:10] - qp_o.asked <= MissInterval)
+      && !(has_asked_q && now_i[19:0] - asked_q < MissSpacing);
+  assign standing_d = '{standing_q.is_queued
+      || (aborted_q ? cause_o == CauseReady : has_work(qp_o, now_i)), standing_q.tries};
 
   assign abort_o = state_q == Run && misses_i && !committed_q && standing_q.tries != '1;
   assign holds_o = state_q != Pick;
@@ -215,15 +221,18 @@ output logic           busy_o
       end
       Load: begin
         {qp_o, standing_q, turn_o, lease_o} <= {admitted, standing, turn, lease_i};
-        {counts_q, events_q, wants_slot_q} <= {admission.counts, admission.events, admission.wants_slot};
+        {counts_q, events_q, wants_slot_q} <= {admission.counts, admission.events,
+            admission.wants_slot};
         {committed_q, aborted_q, keeps_q, missed_q} <= {cause_o == CauseCommand, 3'b0};
         if (cause_o == CauseReady) standing_q.is_queued <= 1'b0;
-        if (turn.unit inside {UnitRespond, UnitTransmit}) qp_o.responder_first <= turn.unit == UnitTransmit;
+        if (turn.unit inside {UnitRespond, UnitTransmit})
+          qp_o.responder_first <= turn.unit == UnitTransmit;
         state_q <= turn.unit != UnitNone ? Run : cause_o == CausePacket ? Release : Store;
       end
       Run: begin
         automatic events_t events = events_q | progress_i.events;
-        automatic logic keeps = cause_o == CausePacket && (turn_o.defers || progress_i.keeps_packet);
+        automatic logic keeps = cause_o == CausePacket
+            && (turn_o.defers || progress_i.keeps_packet);
         qp_o <= qp_i;
         if (lost_completion_i) qp_o.cq_failed <= 1'b1;
         if (frame_i.valid && frame_i.length != 0 && qp_o.rate.is_slowed) begin
@@ -232,9 +241,11 @@ output logic           busy_o
         end
         if (progress_i.done && asks_slot) begin
           events |= raise(EventKindFlowMiss);
-          {qp_o.has_asked, qp_o.asked, has_asked_q, asked_q} <= {1'b1, now_i[25:10], 1'b1, now_i[19:0]};
+          {qp_o.has_asked, qp_o.asked, has_asked_q, asked_q} <=
+              {1'b1, now_i[25:10], 1'b1, now_i[19:0]};
         end
-{counts_q, events_q, committed_q} <= {counts_q | progress_i.counts, events, committed_q || commits_i};
+        {counts_q, events_q, committed_q} <= {counts_q | progress_i.counts, events,
+    committed_q || commits_i};
         {missed_q, wants_slot_q} <= {missed_q || misses_i, wants_slot_q || wants_slot_i};
         if (abort_o) begin
           {state_q, turn_o.unit, aborted_q} <= {Store, UnitNone, 1'b1};
@@ -243,7 +254,8 @@ output logic           busy_o
           turn_o.unit <= turn_o.after;
         end else if (progress_i.done) begin
           {turn_o.unit, keeps_q} <= {UnitNone, keeps};
-          if (turn_o.recalls && !progress_i.keeps_packet) qp_o.gaps.lanes[turn_o.lane].recall <= RecallSpent;
+          if (turn_o.recalls && !progress_i.keeps_packet)
+            qp_o.gaps.lanes[turn_o.lane].recall <= RecallSpent;
           // A doorbell's turn says nothing of how the QP's own are going.
           if (turn_o.unit != UnitNotify) standing_q.tries <= '0;
           state_q <= events != 0 ? Raise : cause_o == CausePacket && !keeps ? Release : Store;
@@ -255,7 +267,8 @@ output logic           busy_o
         state_q <= Store;
         if (turn_o.is_marked) counts_q <= counts_q | count(CounterEcnMarks);
         if (turn_o.is_marked && settings_i.congestion_control
-            && !(qp_o.has_notified && now_i[19:0] - qp_o.notified < 20'(settings_i.cnp_interval))) begin
+            && !(qp_o.has_notified
+            && now_i[19:0] - qp_o.notified < 20'(settings_i.cnp_interval))) begin
           {qp_o.responder.owes_cnp, qp_o.has_notified, qp_o.notified} <= {2'b11, now_i[19:0]};
         end
       end

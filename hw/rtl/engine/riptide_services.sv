@@ -8,9 +8,9 @@ module riptide_services
   import riptide_call_pkg::*;
 #(
     parameter int Bytes = 64,
-    parameter int Cqs = 1024,
-    parameter int Srqs = 256,
-    parameter int Keys = 1024
+    parameter int Cqs   = 1024,
+    parameter int Srqs  = 256,
+    parameter int Keys  = 1024
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -49,10 +49,10 @@ module riptide_services
     output result_t       cq_o,
     input  srq_request_t  srq_i,
     output srq_result_t   srq_o,
-    input flow_request_t flow_i,
-    output flow_result_t flow_o,
-    input hold_request_t hold_i,
-    output hold_result_t hold_o,
+    input  flow_request_t flow_i,
+    output flow_result_t  flow_o,
+    input  hold_request_t hold_i,
+    output hold_result_t  hold_o,
 
     // The turn's accesses are at 0, and the cache's at 1.
     output dma_t           [1:0] dma_o,

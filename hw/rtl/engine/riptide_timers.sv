@@ -15,7 +15,7 @@ module riptide_timers
 
     input logic        write_i,
     input logic [23:0] index_i,
-    input qp_t qp_i,
+    input qp_t         qp_i,
 
     output logic        valid_o,
     input  logic        ready_i,
@@ -29,7 +29,7 @@ module riptide_timers
   localparam int Bits = $clog2(Qps);
 
   typedef struct packed {
-    logic  is_armed;
+    logic is_armed;
     time_t deadline;
   } timer_t;
 
@@ -59,9 +59,10 @@ module riptide_timers
     return !a.is_armed || b.is_armed && time_before(b.deadline, a.deadline) ? b : a;
   endfunction
 
-  assign written = earlier({has_timer(qp_i), qp_i.requester.deadline}, {has_gap_timer(qp_i.gaps) && qp_i.gaps.is_timed, qp_i.gaps.deadline});
+  assign written = earlier({has_timer(qp_i), qp_i.requester.deadline},
+      {has_gap_timer(qp_i.gaps) && qp_i.gaps.is_timed, qp_i.gaps.deadline});
 
-// A timer that has run out is left out. Its QP gets a turn, which writes it again.
+  // A timer that has run out is left out. Its QP gets a turn, which writes it again.
   always_comb begin
     earliest_d = !sweeps_q && is_due ? '0 : earliest_q;
     if (sweeps_q && !is_over) earliest_d = earlier(earliest_d, timer);

@@ -23,8 +23,8 @@ module riptide_units
     input logic [23:0] fine_now_i,
     input settings_t settings_i,
 
-    input turn_t turn_i,
-    input lease_t lease_i,
+    input  turn_t     turn_i,
+    input  lease_t    lease_i,
     input  cause_e    cause_i,
     input  qp_t       qp_i,
     output qp_t       qp_o,
@@ -42,8 +42,8 @@ module riptide_units
 
     input  generation_t generation_i,
     input  logic        is_fenced_i,
-    input logic can_send_i,
-input  length_t     port_mtu_i,
+    input  logic        can_send_i,
+    input  length_t     port_mtu_i,
     input  position_t   position_i,
     output frame_t      frame_o,
 
@@ -60,10 +60,10 @@ input  length_t     port_mtu_i,
     output srq_request_t  srq_o,
     input  srq_result_t   srq_i,
     output flow_request_t flow_o,
-    input flow_result_t flow_i,
+    input  flow_result_t  flow_i,
     output hold_request_t hold_o,
-    input hold_result_t hold_i,
-output dma_t          dma_o,
+    input  hold_result_t  hold_i,
+    output dma_t          dma_o,
     input  logic          dma_ready_i,
 
     output source_t [           Sources-1:0] sources_o,
@@ -97,7 +97,8 @@ output dma_t          dma_o,
   assign line_o = command_line | replay_line;
   assign slot_o = transmit_slot | retire_slot | place_slot | seek_slot | early_slot;
   assign key_o = command_key | transmit_key | place_key;
-  assign walk_o = transmit_walk | retire_walk | place_walk | replay_walk | respond_walk | early_walk;
+  assign walk_o = transmit_walk | retire_walk | place_walk | replay_walk | respond_walk
+      | early_walk;
   assign cq_o = notify_cq | command_cq | retire_cq | flush_cq | place_cq;
   assign srq_o = notify_srq | command_srq | place_srq;
   assign hold_o = early_hold | gaps_hold;
@@ -109,10 +110,11 @@ output dma_t          dma_o,
   // A connection's payload is sent ECN-capable.
   always_comb begin
     frame_o = transmit_frame | respond_frame | gaps_frame;
-    if (settings_i.congestion_control && frame_o.length != 0 && 8'(qp_i.service) <= ServiceUc) frame_o.path.traffic_class[1:0] = 2'b10;
+    if (settings_i.congestion_control && frame_o.length != 0 && 8'(qp_i.service) <= ServiceUc)
+      frame_o.path.traffic_class[1:0] = 2'b10;
   end
 
-always_comb begin
+  always_comb begin
     qp_o = qp_i;
     unique case (unit)
       UnitNotify: qp_o = notify_qp;
@@ -125,9 +127,10 @@ always_comb begin
       UnitRespond: {qp_o.responder, qp_o.state} = {respond_responder, respond_state};
       UnitSeek: qp_o.requester.seeker = seeker;
       UnitEarly: {qp_o.gaps, qp_o.requester.heard} = {early_gaps, early_heard};
-      UnitGaps: {qp_o.gaps, qp_o.requester, qp_o.responder} = {gaps_gaps, gaps_requester, gaps_responder};
+      UnitGaps: {qp_o.gaps, qp_o.requester, qp_o.responder} =
+          {gaps_gaps, gaps_requester, gaps_responder};
       UnitPace: qp_o.rate = rate;
-default: ;
+      default: ;
     endcase
   end
 
@@ -188,7 +191,7 @@ default: ;
 
   riptide_command #(
       .Qps(Qps),
-.Handles (Handles),
+      .Handles (Handles),
       .Contexts(Contexts)
   ) u_command (
       .active_i(unit == UnitCommand),
@@ -201,7 +204,7 @@ default: ;
       .progress_o(progress[UnitCommand]),
       .may_select_i(settings_i.selective_repeat),
       .dma_o(command_dma),
-.line_o(command_line),
+      .line_o(command_line),
       .cq_o(command_cq),
       .srq_o(command_srq),
       .key_o(command_key),
@@ -284,10 +287,10 @@ default: ;
       .record_i(record),
       .walk_o(respond_walk),
       .dma_o(respond_dma),
-.frame_o(respond_frame),
+      .frame_o(respond_frame),
       .*
   );
-riptide_seek u_seek (
+  riptide_seek u_seek (
       .active_i(unit == UnitSeek),
       .seeker_o(seeker),
       .progress_o(progress[UnitSeek]),

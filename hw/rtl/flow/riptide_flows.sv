@@ -2,9 +2,9 @@
 
 // The flow table: which QP has which slot, and the receive windows with their TID entries.
 //
-// Each slot has a tag in a register, so that a QP's slot and a page table's windows are found at once.
-// An entry serves only the generation of the page table that it was loaded from, so whatever ends a
-// key also ends its entries.
+// Each slot has a tag in a register, so that a QP's slot and a page table's windows are found at
+// once. An entry serves only the generation of the page table that it was loaded from, so whatever
+// ends a key also ends its entries.
 module riptide_flows
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -91,7 +91,8 @@ module riptide_flows
 
   // The page that is looked for, or the first or the last of a new window.
   assign pages = is_command ? pages_q : request_i.pages;
-  assign position = 49'(pages.offset) + (!is_command ? 49'(request_i.offset) : 49'(window_q.start) + (state_q == Record ? 49'(window_q.length) - 49'd1 : '0));
+  assign position = 49'(pages.offset) + (!is_command ? 49'(request_i.offset)
+      : 49'(window_q.start) + (state_q == Record ? 49'(window_q.length) - 49'd1 : '0));
   assign page = 37'(position >> pages.shift);
   assign inside_page = position[29:0] & ~('1 << pages.shift);
   assign further = page - (is_command ? window_q.first_page : stored_q.first_page);
@@ -107,11 +108,15 @@ module riptide_flows
     automatic window_record_t record = '{16'(state_q == Report), shown.stamp, shown.progress};
     {key_o, translate_o, dma_o} = '0;
     if (state_q == Key) begin
-      {key_o.valid, key_o.operation, key_o.key, key_o.access.local_write} = {1'b1, KeyWindow, request_i.owner, 1'b1};
+      {key_o.valid, key_o.operation, key_o.key, key_o.access.local_write} =
+          {1'b1, KeyWindow, request_i.owner, 1'b1};
       {key_o.address, key_o.length} = {request_i.offset, 64'(request_i.length)};
     end
-    if (state_q == Record) translate_o = '{1'b1, request_i.pages, request_i.generation, 1'b0, '0, '0};
-    if (state_q == Load) translate_o = '{1'b1, pages_q, window_q.generation, 1'b0, 64'(window_q.start) + (64'(loaded_q) << pages_q.shift), '0};
+    if (state_q == Record)
+      translate_o = '{1'b1, request_i.pages, request_i.generation, 1'b0, '0, '0};
+    if (state_q == Load)
+      translate_o = '{1'b1, pages_q, window_q.generation, 1'b0,
+          64'(window_q.start) + (64'(loaded_q) << pages_q.shift), '0};
     if (state_q == Report || state_q == Disarm && is_window_q[slot_q]) begin
       dma_o = '{1'b1, DmaWriteData, {shown.record, 3'b0}, 13'd8, '0, 256'(record)};
     end
@@ -123,7 +128,9 @@ module riptide_flows
   end
 
   always_ff @(posedge clk_i) begin
-    if (state_q == Load) tids[window_q.first_entry+EntryBits'(loaded_q)] <= 52'((translate_i.address - 64'(inside_page)) >> 12);
+    if (state_q == Load)
+      tids[window_q.first_entry+EntryBits'(loaded_q)] <=
+          52'((translate_i.address - 64'(inside_page)) >> 12);
     if (state_q == Compare) tid_q <= tids[stored_q.first_entry+EntryBits'(further)];
   end
 
@@ -131,9 +138,11 @@ module riptide_flows
     unique case (state_q)
       Idle:
       if (request_i.valid) begin
-        {slot_q, candidates_q, refused_q, loaded_q} <= {request_i.index, same & is_window_q, 1'b0, (EntryBits + 1)'(0)};
+        {slot_q, candidates_q, refused_q, loaded_q} <= {request_i.index, same & is_window_q, 1'b0,
+            (EntryBits + 1)'(0)};
         state_q <= !is_command ? Pick : request_i.operation == FlowArm ? Key : Disarm;
-        if (request_i.operation == FlowDestroy && !exists_q[request_i.index]) {refused_q, state_q} <= {1'b1, Done};
+        if (request_i.operation == FlowDestroy && !exists_q[request_i.index])
+          {refused_q, state_q} <= {1'b1, Done};
       end
       Pick: begin
         {slot_q, candidates_q[first], refused_q} <= {first, 1'b0, candidates_q == 0};
@@ -151,7 +160,8 @@ module riptide_flows
       end
       Key:
       if (key_i.done) begin
-        {pages_q, window_q.generation, window_q.start} <= {key_i.pages, key_i.generation, key_i.offset[47:0]};
+        {pages_q, window_q.generation, window_q.start} <=
+            {key_i.pages, key_i.generation, key_i.offset[47:0]};
         {window_q.first_entry, window_q.length} <= {request_i.first_entry, request_i.length};
         {window_q.stamp, window_q.progress} <= {request_i.stamp, 32'd0};
         {refused_q, state_q} <= {key_i.refused, key_i.refused ? Done : Measure};
@@ -159,23 +169,28 @@ module riptide_flows
       Measure: {window_q.first_page, state_q} <= {page, Record};
       Record:
       if (translate_i.done) begin
-        {window_q.record, window_q.pages, state_q} <= {translate_i.address[63:3], further[EntryBits:0] + 1'b1, Disarm};
-        if (translate_i.failed || further >= 37'(request_i.entries)) {refused_q, state_q} <= {1'b1, Done};
+        {window_q.record, window_q.pages, state_q} <=
+            {translate_i.address[63:3], further[EntryBits:0] + 1'b1, Disarm};
+        if (translate_i.failed || further >= 37'(request_i.entries))
+          {refused_q, state_q} <= {1'b1, Done};
       end
       // Whatever had the slot loses it.
-      Disarm: if (dma_ready_i) {is_window_q[slot_q], is_leased_q[slot_q], state_q} <= {2'b00, Empty};
+      Disarm: if (dma_ready_i) {is_window_q[slot_q], is_leased_q[slot_q], state_q} <=
+          {2'b00, Empty};
       Empty:
       if (emptied_i) begin
         exists_q[slot_q] <= request_i.operation inside {FlowLease, FlowDetach};
         is_leased_q[slot_q] <= request_i.operation == FlowLease;
-        tags_q[slot_q] <= request_i.operation == FlowArm ? index_t'(window_q.generation) : index_t'(request_i.owner);
+        tags_q[slot_q] <= request_i.operation == FlowArm ? index_t'(window_q.generation)
+            : index_t'(request_i.owner);
         state_q <= request_i.operation == FlowArm ? Load : Done;
       end
       Load:
       if (translate_i.done) begin
         loaded_q <= loaded_q + 1;
         if (translate_i.failed) {refused_q, state_q} <= {1'b1, Done};
-        else if (loaded_q + 1'b1 == window_q.pages) {exists_q[slot_q], is_window_q[slot_q], state_q} <= {2'b11, Report};
+        else if (loaded_q + 1'b1 == window_q.pages)
+          {exists_q[slot_q], is_window_q[slot_q], state_q} <= {2'b11, Report};
       end
       Report: if (dma_ready_i) state_q <= is_command ? Done : Pick;
       default: state_q <= Idle;

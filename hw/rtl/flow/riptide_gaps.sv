@@ -56,7 +56,8 @@ module riptide_gaps
   assign is_again = lane.again != lane.again_end;
   assign stop = is_again ? lane.again_end : lost_before(lane);
   assign is_missing = hold_i.mark.kind == MarkMissing;
-  assign round_trip = gaps.round_trip == 0 ? FirstRoundTrip : gaps.round_trip < MinRoundTrip ? MinRoundTrip : gaps.round_trip;
+  assign round_trip = gaps.round_trip == 0 ? FirstRoundTrip : gaps.round_trip < MinRoundTrip
+      ? MinRoundTrip : gaps.round_trip;
   assign waited = now_i[19:0] - gaps.probed + 20'd1;
   assign unused = ^hold_i;
 
@@ -70,7 +71,8 @@ module riptide_gaps
 
   function automatic lane_t advanced(lane_t old);
     {old.scanned, old.overdue} = {past(old.scanned, old.base), past(old.overdue, old.base)};
-    {old.seen_then, old.scanned_then} = {past(old.seen_then, old.base), past(old.scanned_then, old.base)};
+    {old.seen_then, old.scanned_then} =
+        {past(old.seen_then, old.base), past(old.scanned_then, old.base)};
     {old.again, old.again_end} = {past(old.again, old.base), past(old.again_end, old.base)};
     old.base += 12'd1;
     return old;
@@ -99,7 +101,8 @@ module riptide_gaps
   always_comb begin
     hold = '0;
     {state_d, lane_d, at_d, index_d} = {state_q, lane, at_q, index_q};
-    {gaps_o, requester_o, responder_o, progress_o} = {gaps, qp_i.requester, qp_i.responder, progress_t'(0)};
+    {gaps_o, requester_o, responder_o, progress_o} = {gaps, qp_i.requester, qp_i.responder,
+        progress_t'(0)};
     unique case (state_q)
       Start:
       if (must_tidy(qp_i, LaneRequests) || must_tidy(qp_i, LaneResponses)) begin
@@ -120,7 +123,8 @@ module riptide_gaps
       end
       Look:
       if (!is_scan_q) begin
-        {hold.frees, hold.mark, lane_d.recall} = {lane.recall == RecallSpent, lane.recalled, RecallNone};
+        {hold.frees, hold.mark, lane_d.recall} = {lane.recall == RecallSpent, lane.recalled,
+            RecallNone};
         {at_d, state_d} = {lane.base, Advance};
       end else if (is_again || near_before(lane.scanned, stop)) begin
         {at_d, state_d} = {is_again ? lane.again : lane.scanned, Skip};
@@ -144,7 +148,8 @@ module riptide_gaps
         end
       end else begin
         progress_o.done = 1'b1;
-        if (!is_missing) {lane_d.recall, lane_d.recalled, hold.writes} = {RecallDue, hold_i.mark, 1'b1};
+        if (!is_missing)
+          {lane_d.recall, lane_d.recalled, hold.writes} = {RecallDue, hold_i.mark, 1'b1};
       end
       Extend:
       if (!lane.is_open) begin
@@ -155,10 +160,11 @@ module riptide_gaps
         progress_o.done = 1'b1;
       end
       Tick: begin
-        
         {progress_o.done, gaps_o.is_timed, gaps_o.is_second} = {2'b11, !gaps.is_second};
         // The wait doubles from the third try on.
-        gaps_o.deadline = now_i + (time_t'(20'((round_trip >> 1) + (round_trip >> 3))) << (gaps.tries - 3'(gaps.tries != 0))) + 1;
+        gaps_o.deadline = now_i
+            + (time_t'(20'((round_trip >> 1) + (round_trip >> 3))) << (gaps.tries
+            - 3'(gaps.tries != 0))) + 1;
         gaps_o.tries = gaps.tries + 3'(gaps.is_second);
         for (int i = 0; i < 2; i++) gaps_o.lanes[i] = ticked(gaps.lanes[i], gaps.is_second);
       end
@@ -176,7 +182,8 @@ module riptide_gaps
       else state_d = Ask;
       Ask: begin
         progress_o.done = 1'b1;
-        if (index_q == LaneResponses) requester_o = add_repair(qp_i.requester, '{start_q, at_q, 1'b1});
+        if (index_q == LaneResponses)
+          requester_o = add_repair(qp_i.requester, '{start_q, at_q, 1'b1});
         if (!is_again && !gaps.is_probing) begin
           {gaps_o.is_probing, gaps_o.is_answered, gaps_o.probe_lane} = {2'b10, index_q};
           {gaps_o.probe, gaps_o.probed} = {start_q, now_i[19:0]};
@@ -196,20 +203,23 @@ module riptide_gaps
     if (!(state_q inside {Start, Tick})) gaps_o.lanes[index_q] = lane_d;
     if (gaps.is_probing && gaps.is_answered) begin
       gaps_o.is_probing = 1'b0;
-      gaps_o.round_trip = gaps.round_trip == 0 ? waited : gaps.round_trip - (gaps.round_trip >> 3) + (waited >> 3);
+      gaps_o.round_trip = gaps.round_trip == 0 ? waited
+          : gaps.round_trip - (gaps.round_trip >> 3) + (waited >> 3);
     end
-    if (!gaps_o.lanes[0].is_open && !gaps_o.lanes[1].is_open) {gaps_o.is_timed, gaps_o.tries, gaps_o.is_probing} = '0;
+    if (!gaps_o.lanes[0].is_open && !gaps_o.lanes[1].is_open)
+      {gaps_o.is_timed, gaps_o.tries, gaps_o.is_probing} = '0;
 
     {hold.lane, hold.psn} = {index_q, at_d[$clog2(Window)-1:0]};
     if (hold.writes) hold.mark.kind = MarkMissing;
-    end
+  end
 
   assign hold_o = active_i ? hold : '0;
 
   always_ff @(posedge clk_i) begin
     state_q <= active_i ? state_d : Start;
     {at_q, index_q} <= {at_d, index_d};
-    if (state_q == Start) is_scan_q <= !must_tidy(qp_i, LaneRequests) && !must_tidy(qp_i, LaneResponses);
+    if (state_q == Start)
+      is_scan_q <= !must_tidy(qp_i, LaneRequests) && !must_tidy(qp_i, LaneResponses);
     if (state_q == Skip) start_q <= at_q;
   end
 endmodule

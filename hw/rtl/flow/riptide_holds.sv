@@ -39,7 +39,8 @@ module riptide_holds
     length_t placed;
   } held_t;
 
-  logic [$bits(mark_t)-1:0] marks[2*FlowSlots*Window];
+  // Left to itself, Yosys takes a LUT memory for this that does not exist.
+  (* ram_style = "block" *) logic [$bits(mark_t)-1:0] marks[2*FlowSlots*Window];
   logic [$bits(held_t)-1:0] packets[Holds];
   logic [$bits(flow_t):0] owners[Holds];
   logic [$bits(flow_t):0] owner;
@@ -52,13 +53,14 @@ module riptide_holds
   logic sweeps, frees, unused;
 
   assign given = request_i.packet;
-  
+
   assign unused = ^given;
 
   always_comb begin
     result_o = '{mark: mark_q, purged: sweep_q[Bits], default: '0};
     result_o.has_room = {!(&in_use_q[LargeHolds-1:0]), !(&in_use_q[Holds-1:LargeHolds])};
-    result_o.free = {hold_t'(lowest(256'({~in_use_q[LargeHolds-1:0]}))), hold_t'(lowest(256'({~in_use_q[Holds-1:LargeHolds], LargeHolds'(0)})))};
+    result_o.free = {hold_t'(lowest(256'({~in_use_q[LargeHolds-1:0]}))),
+        hold_t'(lowest(256'({~in_use_q[Holds-1:LargeHolds], LargeHolds'(0)})))};
   end
 
   always_ff @(posedge clk_i) begin
@@ -69,21 +71,24 @@ module riptide_holds
   always_ff @(posedge clk_i) begin
     if (request_i.takes) begin
       owners[hold] <= {slot_i, request_i.lane};
-      packets[hold] <= held_t'{given.opcode, given.solicited, given.psn, given.flow.offset, given.extension, given.payload, given.length, given.placed};
+      packets[hold] <= held_t'{given.opcode, given.solicited, given.psn, given.flow.offset,
+          given.extension, given.payload, given.length, given.placed};
     end
     if (recalls_i) held_q <= packets[recalled_i];
   end
 
   always_comb begin
     packet_o = '0;
-    {packet_o.opcode, packet_o.solicited, packet_o.psn, packet_o.flow.offset, packet_o.extension, packet_o.payload, packet_o.length, packet_o.placed} = held_q;
+    {packet_o.opcode, packet_o.solicited, packet_o.psn, packet_o.flow.offset, packet_o.extension,
+        packet_o.payload, packet_o.length, packet_o.placed} = held_q;
     {packet_o.is_held, packet_o.ack_request} = 2'b11;
   end
 
   assign sweeps = (request_i.purges || empties_i) && !sweep_q[Bits];
   assign owner = owners[sweep_q[Bits-1:0]];
   assign hold = sweeps ? sweep_q[Bits-1:0] : request_i.mark.hold;
-  assign frees = !sweeps ? request_i.frees : empties_i ? owner[$bits(flow_t):1] == emptied_i : owner == {slot_i, request_i.lane};
+  assign frees = !sweeps ? request_i.frees : empties_i ? owner[$bits(flow_t):1] == emptied_i
+      : owner == {slot_i, request_i.lane};
 
   always_ff @(posedge clk_i) begin
     sweep_q <= sweeps ? sweep_q + 1 : '0;

@@ -36,7 +36,8 @@ module riptide_seek
   assign seeker = qp_i.requester.seeker;
   assign header = slot_i.data;
   assign sge = slot_i.data[127:0];
-  assign slot_o = active_i && state_q != Step ? '{1'b1, send_work(qp_i, seeker.index), 3'(state_q == Target), 1'b0} : '0;
+  assign slot_o = active_i && state_q != Step
+      ? '{1'b1, send_work(qp_i, seeker.index), 3'(state_q == Target), 1'b0} : '0;
 
   always_comb begin
     {state_d, seeker_o, progress_o} = {state_q, seeker, progress_t'(0)};
@@ -46,9 +47,11 @@ module riptide_seek
         progress_o.done = 1'b1;
       end else begin
         if (seeker.is_valid && !psn_before(sought_i, seeker.first)) begin
-          {seeker_o.index, seeker_o.first} = {seeker.index + 16'd1, seeker.first + seeker.run.latest};
+          {seeker_o.index, seeker_o.first} =
+              {seeker.index + 16'd1, seeker.first + seeker.run.latest};
         end else begin
-          {seeker_o.index, seeker_o.first, seeker_o.run.is_valid} = {qp_i.requester.oldest, qp_i.requester.oldest_psn, 1'b0};
+          {seeker_o.index, seeker_o.first, seeker_o.run.is_valid} =
+              {qp_i.requester.oldest, qp_i.requester.oldest_psn, 1'b0};
         end
         // No request has that packet: it is stale, or a slot has changed since it was sent.
         seeker_o.is_valid = seeker_o.index != qp_i.requester.begun;
@@ -57,7 +60,8 @@ module riptide_seek
       Header: if (slot_i.done) state_d = Target;
       default:
       if (slot_i.done) begin
-        seeker_o.run = extend(seeker.run, has_target_q, sge.key, sge.address[31:0], sge.length, packets_q, mtu_shift(qp_i));
+        seeker_o.run = extend(seeker.run, has_target_q, sge.key, sge.address[31:0], sge.length,
+            packets_q, mtu_shift(qp_i));
         state_d = Step;
       end
     endcase
@@ -65,7 +69,9 @@ module riptide_seek
 
   always_ff @(posedge clk_i) begin
     state_q <= active_i ? state_d : Step;
-    if (state_q == Header) {packets_q, has_target_q} <= {packets_of(qp_i, header), header.opcode == SendOpcodeRead && header.sges == 1};
+    if (state_q == Header)
+      {packets_q, has_target_q} <=
+          {packets_of(qp_i, header), header.opcode == SendOpcodeRead && header.sges == 1};
   end
 
   logic unused;

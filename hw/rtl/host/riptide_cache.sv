@@ -22,7 +22,7 @@ module riptide_cache
     output logic          asks_o,
     // A generation that no line has yet, for a fresh read.
     input  generation_t   generation_i,
-    input flow_t slot_i,
+    input  flow_t         slot_i,
 
     output dma_t dma_o,
     input  logic dma_ready_i,
@@ -69,7 +69,8 @@ module riptide_cache
   logic [511:0] data_q;
 
   always_comb begin
-    wanted.name = '{request_i.fresh ? generation_i : request_i.generation, request_i.kind, request_i.number};
+    wanted.name = '{request_i.fresh ? generation_i : request_i.generation, request_i.kind,
+        request_i.number};
     wanted.address = request_i.address;
     if (state_q inside {LookAhead, CompareAhead}) wanted = ahead_q;
     wanted.asked = !stored.asked;
@@ -77,9 +78,11 @@ module riptide_cache
 
   // Consecutive numbers take consecutive places. So a ring's lines are overwritten long before
   // their free-running numbers come round again.
-  assign hash = (Bits - 1)'(wanted.name.number + (wanted.name.number >> 16) * 24'd97 + wanted.name.generation[23:0] * 24'd37
+  assign hash = (Bits - 1)'(wanted.name.number + (wanted.name.number >> 16) * 24'd97
+      + wanted.name.generation[23:0] * 24'd37
       + 24'(wanted.name.kind) * 24'(Lines / 8 + 3));
-  assign {slot, pin} = state_q inside {LookAhead, CompareAhead} ? {ahead_slot_q, ahead_pin_q} : {slot_i, request_i.pin};
+  assign {slot, pin} = state_q inside {LookAhead, CompareAhead} ? {ahead_slot_q, ahead_pin_q}
+      : {slot_i, request_i.pin};
   assign place = pin.valid ? {1'b1, slot, pin.lane, wanted.name.number[1:0]} : {1'b0, hash};
   assign fill_place = fill_position_i[6+:Bits];
 
@@ -107,7 +110,8 @@ module riptide_cache
 
   always_ff @(posedge clk_i) begin
     if (clear_i || fills_i && fill_last_i) begin
-      arrivals[clear_i?Bits'(clear_index_i) : fill_place] <= clear_i ? '0 : {fill_position_i[6+Bits], fill_failed_i};
+      arrivals[clear_i?Bits'(clear_index_i) : fill_place] <= clear_i ? '0
+          : {fill_position_i[6+Bits], fill_failed_i};
     end
     {arrived_q, is_failed_q} <= arrivals[place];
   end
@@ -122,7 +126,8 @@ module riptide_cache
   assign forgets = result_o.done && result_o.failed;
 
   always_comb begin
-    dma_o = '{operation: DmaReadLine, length: 13'd64, position: position_t'({wanted.asked, place, 6'b0}), default: '0};
+    dma_o = '{operation: DmaReadLine, length: 13'd64,
+        position: position_t'({wanted.asked, place, 6'b0}), default: '0};
     dma_o.address = {wanted.address[63:6], 6'b0};
     dma_o.valid = (misses_o || state_q == CompareAhead) && !is_here && !is_pending;
   end
@@ -133,13 +138,13 @@ module riptide_cache
   assign busy_o  = state_q != Idle;
 
   always_ff @(posedge clk_i) begin
-    
     unique case (state_q)
       Idle: if (request_i.valid) state_q <= Compare;
       Compare: begin
         // Only within the page, which is known to be the same buffer's.
         state_q <= is_here && request_i.ahead != 0 && !ahead[12] ? LookAhead : Idle;
-        {ahead_q, ahead_pin_q} <= {wanted.name, stored.address[63:12], ahead[11:0], 1'b0, request_i.pin};
+        {ahead_q, ahead_pin_q} <= {wanted.name, stored.address[63:12], ahead[11:0], 1'b0,
+            request_i.pin};
         ahead_slot_q <= slot_i;
         ahead_q.name.number[15:0] <= wanted.name.number[15:0] + 1;
       end

@@ -25,22 +25,22 @@ module riptide_dma
 
     output logic                    read_o,
     output position_t               read_position_o,
-    output logic reads_held_o,
-input  logic      [8*Bytes-1:0] read_data_i,
+    output logic                    reads_held_o,
+    input  logic      [8*Bytes-1:0] read_data_i,
     // What was read goes to the hold buffer.
-    output logic holds_o,
-    output position_t hold_position_o,
+    output logic                    holds_o,
+    output position_t               hold_position_o,
 
     output logic                        release_o,
     output logic [$clog2(RxFrames)-1:0] release_index_o,
 
     // Where a completion's beat goes: to the transmit buffer, or to a line of the cache.
-    output logic                        fills_frame_o,
-    output logic                        fills_line_o,
-    output position_t                   fill_position_o,
-    output logic [$clog2(TxFrames)-1:0] fill_frame_o,
+    output logic                             fills_frame_o,
+    output logic                             fills_line_o,
+    output position_t                        fill_position_o,
+    output logic      [$clog2(TxFrames)-1:0] fill_frame_o,
     // One of the things that this frame waits for is over.
-    output logic filled_o,
+    output logic                             filled_o,
 
     output logic                    dma_valid_o,
     input  logic                    dma_ready_i,
@@ -83,11 +83,14 @@ input  logic      [8*Bytes-1:0] read_data_i,
   logic [12:0] offset_q;
   logic [7:0] frame_reads_q;
   logic [255:0] data_q;
-  logic has_room, is_waiting, is_empty, is_read, is_write, is_hold, is_last, advances, issues, from_buffer_q;
+  logic has_room, is_waiting, is_empty, is_read, is_write, is_hold, is_last, advances, issues,
+      from_buffer_q;
   logic unused;
 
-  assign chosen = command_i[0].valid ? command_i[0] : command_i[1].valid ? command_i[1] : command_i[2];
-  assign ready_o = {3{has_room}} & {!command_i[0].valid && !command_i[1].valid, !command_i[0].valid, 1'b1};
+  assign chosen = command_i[0].valid ? command_i[0] : command_i[1].valid ? command_i[1]
+      : command_i[2];
+  assign ready_o = {3{has_room}} & {!command_i[0].valid && !command_i[1].valid, !command_i[0].valid,
+      1'b1};
   assign asks_o = chosen.valid && has_room && chosen.operation inside {DmaReadFrame, DmaOrder};
 
   riptide_fifo #(
@@ -131,12 +134,13 @@ input  logic      [8*Bytes-1:0] read_data_i,
   assign filled_o = fills_frame_o && completion_last_i || issues && command.operation == DmaOrder;
 
   always_ff @(posedge clk_i) begin
-    if (issues && is_read) targets[tag] <= '{command.operation == DmaReadLine, command.position, entry.frame};
+    if (issues && is_read)
+      targets[tag] <= '{command.operation == DmaReadLine, command.position, entry.frame};
   end
 
   always_ff @(posedge clk_i) begin
     holds_o <= issues && is_hold;
-if (advances) begin
+    if (advances) begin
       dma_valid_o <= issues && (is_read || is_write);
       interrupt_valid_o <= issues && command.operation == DmaInterrupt;
     end
@@ -161,7 +165,8 @@ if (advances) begin
   assign unused = ^{command.valid, data_q};
 
 `ifndef SYNTHESIS
-  assert property (@(posedge clk_i) disable iff (rst_i) completion_valid_i |-> in_use_q[completion_tag_i]);
+  assert property (@(posedge clk_i) disable iff (rst_i)
+      completion_valid_i |-> in_use_q[completion_tag_i]);
   assert property (@(posedge clk_i) disable iff (rst_i)
       dma_valid_o |-> dma_length_o != 0 && 13'(dma_address_o[11:0]) + dma_length_o <= 4096);
 `endif

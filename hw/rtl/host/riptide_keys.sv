@@ -55,10 +55,12 @@ module riptide_keys
 
   assign is_dma = request_i.operation == KeyLocal && request_i.key == DmaKey;
   assign is_named = entry.valid && entry.key[31:8] == request_i.key[31:8];
-  assign is_own = is_named && (entry.domain == request_i.who.domain || request_i.operation == KeyWindow);
+  assign is_own = is_named
+      && (entry.domain == request_i.who.domain || request_i.operation == KeyWindow);
   assign is_current = is_own && entry.is_granted && entry.key[7:0] == request_i.key[7:0];
   assign offset = 65'(request_i.address) - 65'(entry.address);
-  assign is_inside = offset[64:48] == 0 && 49'(offset[47:0]) + 49'(request_i.length[31:0]) <= 49'(entry.length);
+  assign is_inside = offset[64:48] == 0 && 49'(offset[47:0]) + 49'(request_i.length[31:0]) <=
+      49'(entry.length);
   assign last = 65'(request_i.address) + 65'(request_i.length);
   assign is_loadable = pages_fit(request_i.pages, request_i.length) && last <= 65'd1 << 64;
 
@@ -75,10 +77,12 @@ module riptide_keys
         pages: load_pages(request_i.pages),
         generation: generation_i
     };
-    result_o = '{done: is_read_q, pages: entry.pages, generation: entry.generation, offset: 64'(offset[47:0]), default: '0};
+    result_o = '{done: is_read_q, pages: entry.pages, generation: entry.generation,
+        offset: 64'(offset[47:0]), default: '0};
     unique case (request_i.operation)
       KeyRegister: begin
-        result_o.refused = !(is_own && request_i.who.privileged && entry.is_fast && !entry.is_granted && is_loadable);
+        result_o.refused = !(is_own && request_i.who.privileged && entry.is_fast
+            && !entry.is_granted && is_loadable);
         {written.is_fast, written.is_granted} = 2'b11;
       end
       KeyInvalidate: begin
@@ -86,12 +90,15 @@ module riptide_keys
         {written.is_fast, written.is_granted} = 2'b10;
       end
       // Entry 0 would hold the DMA key and the key 0.
-      KeyWrite: result_o.refused = index == 0 || entry.valid && !is_named || !request_i.is_fast && !is_loadable;
+      KeyWrite: result_o.refused = index == 0 || entry.valid && !is_named || !request_i.is_fast
+          && !is_loadable;
       KeyDestroy: {result_o.refused, written.valid} = {!is_named, 1'b0};
-      default: result_o.refused = !(is_current && is_inside && (request_i.access[3:0] & ~entry.access) == 0);
+      default: result_o.refused =
+          !(is_current && is_inside && (request_i.access[3:0] & ~entry.access) == 0);
     endcase
     if (is_dma) begin
-      {result_o.refused, result_o.pages, result_o.offset} = {!request_i.who.privileged || last[64], pages_t'(0), request_i.address};
+      {result_o.refused, result_o.pages, result_o.offset} = {!request_i.who.privileged || last[64],
+          pages_t'(0), request_i.address};
     end
   end
 

@@ -40,12 +40,12 @@ module riptide_registers
     input  logic      doorbell_ready_i,
     output doorbell_t doorbell_o,
 
-    output logic                          event_doorbell_o,
-    output logic [$clog2(EventRings)-1:0] event_ring_o,
-    output logic [                 63:12] command_ring_o,
-    output logic [                  15:0] commands_posted_o,
-    output port_t                         port_o,
-    output settings_t settings_o,
+    output logic                               event_doorbell_o,
+    output logic      [$clog2(EventRings)-1:0] event_ring_o,
+    output logic      [                 63:12] command_ring_o,
+    output logic      [                  15:0] commands_posted_o,
+    output port_t                              port_o,
+    output settings_t                          settings_o,
 
     input counts_t counts_i,
     // The lengths of the frames that `TxPackets` and `RxPackets` count.
@@ -55,11 +55,12 @@ module riptide_registers
     output logic busy_o
 );
   localparam int DoorbellOffset = 'h1_0000;
-  localparam capabilities_t Capabilities = '{ethernet: 1'b1, interrupts: 1'b1, atomics: 1'b1, fast_registration: 1'b1, flows: 1'b1, congestion_control: 1'b1, pause: 1'b1, default: '0};
+  localparam capabilities_t Capabilities = '{ethernet: 1'b1, interrupts: 1'b1, atomics: 1'b1,
+      fast_registration: 1'b1, flows: 1'b1, congestion_control: 1'b1, pause: 1'b1, default: '0};
 
   logic [63:0] counters_q[NumCounter];
   logic [31:0] tunables[NumTunable];
-logic [15:0] offset;
+  logic [15:0] offset;
   logic [12:0] page;
   logic [31:0] value;
   logic is_control, writes, has_room, is_empty, is_enabled_q;
@@ -72,10 +73,12 @@ logic [15:0] offset;
   assign bus_ready_o = bus_write_i ? is_control || has_room || is_fatal_i : !reply_valid_o;
   assign writes = bus_valid_i && bus_write_i && offset[1:0] == 0;
   assign resets_o = writes && is_control && offset == RegisterReset && bus_data_i[0];
-  assign event_doorbell_o = writes && is_control && offset - RegisterEventDoorbell < 16'(4 * EventRings);
+  assign event_doorbell_o = writes && is_control
+      && offset - RegisterEventDoorbell < 16'(4 * EventRings);
   assign event_ring_o = offset[2+:$clog2(EventRings)];
   // No context has the last number, which stands for any page beyond theirs.
-  assign doorbell = '{page < 13'(Contexts) ? page[11:0] : '1, offset[11:9], {offset[8:2], bus_data_i[31:16]}, bus_data_i[15:0]};
+  assign doorbell = '{page < 13'(Contexts) ? page[11:0] : '1, offset[11:9],
+      {offset[8:2], bus_data_i[31:16]}, bus_data_i[15:0]};
   assign busy_o = !is_empty;
 
   riptide_fifo #(
@@ -100,7 +103,8 @@ logic [15:0] offset;
       RegisterVersion: value = Version;
       RegisterCapabilities: value = Capabilities;
       RegisterTimeScale: value = TimeScale;
-      RegisterStatus: value = device_status_t'{ready: is_ready_i, link_up: link_up_i, fatal: is_fatal_i, default: '0};
+      RegisterStatus: value = device_status_t'{ready: is_ready_i, link_up: link_up_i,
+          fatal: is_fatal_i, default: '0};
       RegisterTimestampKhz: value = 1_000_000;
       RegisterLinkSpeed: value = LinkSpeed;
       RegisterPermanentMacLow: value = mac_i[31:0];
@@ -122,10 +126,12 @@ logic [15:0] offset;
       RegisterMaxMtu: value = MaxMtu;
       RegisterFlowSlots: value = FlowSlots;
       RegisterTidEntries: value = TidEntries;
-default: value = '0;
+      default: value = '0;
     endcase
-    for (int i = 0; i < NumTunable; i++) if (offset == RegisterTunables + 16'(4 * i)) value = tunables[i];
-    if (counter < 16'(8 * NumCounter) && counter[1:0] == 0) value = counters_q[counter[3+:$clog2(NumCounter)]][32*counter[2]+:32];
+    for (int i = 0; i < NumTunable; i++) if (offset == RegisterTunables + 16'(4 * i)) value =
+        tunables[i];
+    if (counter < 16'(8 * NumCounter) && counter[1:0] == 0)
+      value = counters_q[counter[3+:$clog2(NumCounter)]][32*counter[2]+:32];
     if (!is_control) value = '0;
     port_o = port_q;
     port_o.is_open = is_enabled_q && link_up_i;
@@ -150,9 +156,10 @@ default: value = '0;
         RegisterPortQueue: port_q.qp <= bus_data_i[23:0];
         RegisterPauseControl: {port_q.sends_pause, port_q.honours_pause} <= bus_data_i[1:0];
         RegisterPfcPriorities: port_q.pfc <= bus_data_i[7:0];
-default: ;
+        default: ;
       endcase
-      for (int i = 0; i < 64; i++) if (offset == RegisterDscpPriorities + 16'(4 * i)) port_q.dscp_priorities[i] <= bus_data_i[2:0];
+      for (int i = 0; i < 64; i++) if (offset == RegisterDscpPriorities
+          + 16'(4 * i)) port_q.dscp_priorities[i] <= bus_data_i[2:0];
     end
     if (rst_i) begin
       {command_ring_o, commands_posted_o, is_enabled_q} <= '0;
@@ -167,7 +174,8 @@ default: ;
     logic [Bits-1:0] value_q;
     assign tunables[i] = 32'(value_q);
     always_ff @(posedge clk_i) begin
-      if (writes && is_control && offset == RegisterTunables + 16'(4 * i) && bus_data_i - Tunable.least <= Tunable.most - Tunable.least) begin
+      if (writes && is_control && offset == RegisterTunables + 16'(4 * i)
+          && bus_data_i - Tunable.least <= Tunable.most - Tunable.least) begin
         value_q <= bus_data_i[Bits-1:0];
       end
       if (rst_i) value_q <= Bits'(Tunable.first);
@@ -197,7 +205,8 @@ default: ;
     logic counts;
     length_t amount;
     if (i == int'(CounterTxBytes) || i == int'(CounterRxBytes)) begin : gen_bytes
-      assign {counts, amount} = {counts_i[i-1], i == int'(CounterTxBytes) ? tx_length_i : rx_length_i};
+      assign {counts, amount} = {counts_i[i-1], i == int'(CounterTxBytes) ? tx_length_i
+          : rx_length_i};
     end else begin : gen_occurrences
       assign {counts, amount} = {counts_i[i], length_t'(1)};
     end

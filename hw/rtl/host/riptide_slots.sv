@@ -29,7 +29,8 @@ module riptide_slots
   assign work = request_i.work;
   assign offset = 64'(work.slot) << work.ring.slot_shift | 64'({request_i.part, 5'b0});
   assign is_translating = state_q == Translate;
-  assign translate_o = is_translating ? '{1'b1, work.ring.pages, work.generation, work.is_receive, offset, '0} : '0;
+  assign translate_o = is_translating ? '{1'b1, work.ring.pages, work.generation, work.is_receive,
+      offset, '0} : '0;
 
   always_comb begin
     line_o = '0;
@@ -40,7 +41,8 @@ module riptide_slots
       line_o.kind = {work.is_receive, 2'd3};
       line_o.number = 24'({request_i.part[2:1], work.ticket});
       line_o.address = address_q;
-      line_o.ahead = request_i.has_next && 18'(work.slot) != work.ring.last ? 9'd1 << work.ring.slot_shift : '0;
+      line_o.ahead = request_i.has_next && 18'(work.slot) != work.ring.last
+          ? 9'd1 << work.ring.slot_shift : '0;
     end
   end
 

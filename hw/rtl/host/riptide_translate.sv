@@ -43,9 +43,11 @@ module riptide_translate
     end
   end
 
-  assign result_o.done = request_i.valid && (is_flat || line_i.done && line_i.hit && (level == 0 || line_i.failed));
+  assign result_o.done = request_i.valid
+      && (is_flat || line_i.done && line_i.hit && (level == 0 || line_i.failed));
   assign result_o.failed = !is_flat && line_i.failed;
-  assign result_o.address = is_flat ? {request_i.pages.root, 12'b0} + position : entry + inside_page;
+  assign result_o.address = is_flat ? {request_i.pages.root, 12'b0} + position
+      : entry + inside_page;
 
   always_ff @(posedge clk_i) begin
     if (request_i.valid && line_i.done) begin

@@ -62,7 +62,7 @@ module riptide_walker
   assign is_list = request_i.buffer == BufferList;
   assign may_look = has_windows_i && request_i.operation == WalkScatter;
   assign pin = request_i.large_.valid && is_leased_i ? request_i.large_ : '0;
-assign word = request_i.start + index_q;
+  assign word = request_i.start + index_q;
   assign loaded = slot_i.data[128*word[0]+:128];
   assign wanted = request_i.length - moved_q;
 
@@ -72,19 +72,22 @@ assign word = request_i.start + index_q;
     if (left_q < 32'(size)) size = left_q[12:0];
   end
 
-  assign slot_o = state_q == Load && index_q != request_i.sges ? '{1'b1, request_i.work, word[3:1], 1'b0} : '0;
+  assign slot_o = state_q == Load && index_q != request_i.sges
+      ? '{1'b1, request_i.work, word[3:1], 1'b0} : '0;
   assign translate_o = state_q == Translate ? place_q : '0;
   assign result_o = '{state_q == Done, refused_q, total_q, address_q};
 
   assign wants_slot_o = state_q == Done && request_i.large_.valid;
-  assign counts_o = state_q != Done || refused_q || !(by_window_q || by_cache_q && request_i.large_.valid) ? '0
+  assign counts_o = state_q != Done || refused_q
+      || !(by_window_q || by_cache_q && request_i.large_.valid) ? '0
       : count(!by_cache_q || pin.valid && !has_waited_i ? CounterFlowHits : CounterFlowMisses);
 
   always_comb begin
     flow_o = '0;
     if (state_q inside {Look, Report}) begin
       {flow_o.valid, flow_o.operation} = {1'b1, state_q == Look ? FlowLook : FlowReport};
-      {flow_o.pages, flow_o.generation, flow_o.offset} = {place_q.pages, place_q.generation, place_q.offset};
+      {flow_o.pages, flow_o.generation, flow_o.offset} = {place_q.pages, place_q.generation,
+          place_q.offset};
       flow_o.length = request_i.offset + 32'(request_i.length);
     end
     key_o = '0;
@@ -97,7 +100,8 @@ assign word = request_i.start + index_q;
     if (state_q == Move) begin
       {dma_o.valid, dma_o.address, dma_o.length} = {1'b1, address_q, size};
       dma_o.operation = request_i.operation == WalkGather ? DmaReadFrame
-          : request_i.operation != WalkScatter ? DmaWriteData : request_i.is_held ? DmaWriteHeld : DmaWriteFrame;
+          : request_i.operation != WalkScatter ? DmaWriteData : request_i.is_held ? DmaWriteHeld
+          : DmaWriteFrame;
       dma_o.position = request_i.position + position_t'(moved_q);
       dma_o.data[63:0] = request_i.value >> 8 * moved_q[2:0];
     end
@@ -163,7 +167,7 @@ assign word = request_i.start + index_q;
         else {refused_q, state_q} <= {1'b1, Done};
       end
       Report: if (flow_i.done) state_q <= Done;
-default: state_q <= Idle;
+      default: state_q <= Idle;
     endcase
     if (abort_i) state_q <= Idle;
   end

@@ -13,12 +13,12 @@ module riptide_cqs
     input logic clear_i,
     input logic [16:0] clear_index_i,
 
-    input  cq_request_t request_i,
-    output result_t     result_o,
-    input  logic [63:0] now_i,
-    input  generation_t generation_i,
-    output logic        writes_o,
-    output counts_t     counts_o,
+    input  cq_request_t        request_i,
+    output result_t            result_o,
+    input  logic        [63:0] now_i,
+    input  generation_t        generation_i,
+    output logic               writes_o,
+    output counts_t            counts_o,
 
     output translate_request_t translate_o,
     input  translate_result_t  translate_i,
@@ -103,11 +103,14 @@ module riptide_cqs
     {entry.timestamp, entry.phase} = {now_i, 8'(phase_of(32'(cq_q.produced), cq_q.ring.last))};
     {translate_o, line_o, dma_o, event_o} = '0;
     unique case (state_q)
-      FindRecord: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0, (64'(cq_q.ring.last) + 64'd1) << 5, '0};
-      FindSlot: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0, 64'({cq_q.produced[17:0] & cq_q.ring.last, 5'b0}), '0};
+      FindRecord: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0,
+          (64'(cq_q.ring.last) + 64'd1) << 5, '0};
+      FindSlot: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0,
+          64'({cq_q.produced[17:0] & cq_q.ring.last, 5'b0}), '0};
       ReadRecord: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, default: '0};
       Write: dma_o = '{1'b1, DmaWriteData, address_q, 13'd32, '0, entry};
-      Raise: event_o = '{1'b1, ObjectCq, request_i.index[23:0], raise(cq_q.failed ? EventKindCqError : EventKindCompletion), cq_q.event_ring};
+      Raise: event_o = '{1'b1, ObjectCq, request_i.index[23:0],
+          raise(cq_q.failed ? EventKindCqError : EventKindCompletion), cq_q.event_ring};
       default: ;
     endcase
   end
@@ -121,13 +124,16 @@ module riptide_cqs
         unique case (request_i.operation)
           CqComplete:
           if (!exists || stored.failed) refused_q <= 1'b1;
-          else state_q <= is_full(stored.produced, stored.consumed, stored.ring.last) ? FindRecord : FindSlot;
-          // A doorbell is a posted write, which an entry can overtake. So an entry that software had
-          // not consumed when it rang also raises the event.
+          else state_q <= is_full(stored.produced, stored.consumed, stored.ring.last) ? FindRecord
+              : FindSlot;
+          // A doorbell is a posted write, which an entry can overtake. So an entry that software
+          // had not consumed when it rang also raises the event.
           CqArm:
           if (!exists || stored.owner != request_i.owner) refused_q <= 1'b1;
-          else if (!stored.failed && unseen > (request_i.solicited ? stored.since_solicited : '0)) {cq_q.arming, state_q} <= {Unarmed, Raise};
-          else if (stored.arming != ForAny) cq_q.arming <= request_i.solicited ? ForSolicited : ForAny;
+          else if (!stored.failed && unseen > (request_i.solicited ? stored.since_solicited : '0))
+            {cq_q.arming, state_q} <= {Unarmed, Raise};
+          else if (stored.arming != ForAny)
+            cq_q.arming <= request_i.solicited ? ForSolicited : ForAny;
           CqCreate: begin
             cq_q <= '{
                 valid: 1'b1,
@@ -158,9 +164,11 @@ module riptide_cqs
       Write:
       if (dma_ready_i) begin
         cq_q.produced <= cq_q.produced + 1;
-        cq_q.since_solicited <= is_solicited ? '0 : cq_q.since_solicited + 16'(cq_q.since_solicited != '1);
+        cq_q.since_solicited <= is_solicited ? '0
+            : cq_q.since_solicited + 16'(cq_q.since_solicited != '1);
         state_q <= Store;
-        if (cq_q.arming == ForAny || cq_q.arming == ForSolicited && is_solicited) {cq_q.arming, state_q} <= {Unarmed, Raise};
+        if (cq_q.arming == ForAny || cq_q.arming == ForSolicited && is_solicited)
+          {cq_q.arming, state_q} <= {Unarmed, Raise};
       end
       Raise: if (event_ready_i) state_q <= Store;
       Store: state_q <= Idle;

@@ -2,8 +2,8 @@
 
 // Event rings and their interrupts.
 //
-// They cannot overflow. Each object has a bit for each of its events, and is in the queue once while
-// any is set. The queue has a place for every object.
+// They cannot overflow. Each object has a bit for each of its events, and is in the queue once
+// while any is set. The queue has a place for every object.
 module riptide_events
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -78,15 +78,18 @@ module riptide_events
   logic link_q, is_waiting, is_empty, has_room, writes, unused_ready;
 
   assign ready_o = state_q == Idle;
-  assign request = request_i.valid ? request_i : '{link_q, ObjectPort, '0, raise(EventKindLink), '0};
+  assign request = request_i.valid ? request_i
+      : '{link_q, ObjectPort, '0, raise(EventKindLink), '0};
 
   always_comb begin
     automatic event_request_t named = state_q == Merge ? request_q : request;
     automatic logic unused = ^named;
-    name = '{named.kind, Bits'(named.kind == ObjectQp ? named.object & 24'(Qps - 1) : named.object)};
+    name = '{named.kind,
+        Bits'(named.kind == ObjectQp ? named.object & 24'(Qps - 1) : named.object)};
     if (state_q == Take || !named.valid) name = oldest;
     // Events of an object that has gone make way for those of its successor.
-    merged = '{request_q.events | (stored.object == request_q.object ? stored.events : '0), request_q.object, request_q.ring};
+    merged = '{request_q.events | (stored.object == request_q.object ? stored.events : '0),
+        request_q.object, request_q.ring};
   end
 
   riptide_table #(
@@ -132,8 +135,11 @@ module riptide_events
       interrupts[i] = exists_o[i] && rings_q[i].armed && rings_q[i].produced != rings_q[i].consumed;
       if (interrupts[i]) interrupting = RingBits'(i);
     end
-    dma_o = '{valid: interrupts != 0, operation: DmaInterrupt, position: position_t'(interrupting), default: '0};
-    if (writes) dma_o = '{1'b1, DmaWriteData, {ring.address, ring.produced[7:0], 4'b0}, 13'd16, '0, 256'(slot)};
+    dma_o = '{valid: interrupts != 0, operation: DmaInterrupt, position: position_t'(interrupting),
+        default: '0};
+    if (writes)
+      dma_o = '{1'b1, DmaWriteData, {ring.address, ring.produced[7:0], 4'b0}, 13'd16, '0,
+          256'(slot)};
   end
 
   assign busy_o = state_q != Idle || link_q || dma_o.valid || sending_q.events == 0 && !is_empty
@@ -149,17 +155,20 @@ module riptide_events
     end
     if (link_changed_i) link_q <= 1'b1;
 
-    if (writes ? dma_ready_i : !exists_o[target]) sending_q.events <= sending_q.events & (sending_q.events - 1);
+    if (writes ? dma_ready_i : !exists_o[target])
+      sending_q.events <= sending_q.events & (sending_q.events - 1);
     if (state_q == Take) sending_q <= stored;
     if (dma_o.valid && dma_ready_i) begin
       if (writes) rings_q[target].produced <= ring.produced + 1;
       else rings_q[interrupting].armed <= 1'b0;
     end
     if (doorbell_i && rings_q[doorbell_ring_i].produced - doorbell_count_i <= 16'(Entries)) begin
-      {rings_q[doorbell_ring_i].armed, rings_q[doorbell_ring_i].consumed} <= {1'b1, doorbell_count_i};
+      {rings_q[doorbell_ring_i].armed, rings_q[doorbell_ring_i].consumed} <=
+          {1'b1, doorbell_count_i};
     end
     if (configures_i) {exists_o[ring_i], rings_q[ring_i]} <= {enables_i, 1'b0, address_i, 32'd0};
-    if (rst_i) {state_q, link_q, sending_q.events, exists_o} <= {Idle, 1'b0, events_t'(0), EventRings'(0)};
+    if (rst_i)
+      {state_q, link_q, sending_q.events, exists_o} <= {Idle, 1'b0, events_t'(0), EventRings'(0)};
   end
 
   logic unused;

@@ -74,11 +74,13 @@ module riptide_srqs
   assign header = slot_i.data[127:0];
   assign unused = ^slot_i;
 
-  assign result_o = '{state_q == Store, refused_q, work, stored.domain, stored.owner == 0, stored.limit};
+  assign result_o = '{state_q == Store, refused_q, work, stored.domain, stored.owner == 0,
+      stored.limit};
   assign writes_o = state_q == Store && stores_q;
   assign slot_o = state_q == Take ? '{1'b1, work, 3'd0, 1'b0} : '0;
   assign event_o = state_q != Raise ? '0
-      : '{1'b1, ObjectSrq, request_i.index[23:0], raise(srq_q.failed ? EventKindSrqError : EventKindSrqLimit), '0};
+      : '{1'b1, ObjectSrq, request_i.index[23:0],
+      raise(srq_q.failed ? EventKindSrqError : EventKindSrqLimit), '0};
 
   always_ff @(posedge clk_i) begin
     unique case (state_q)
@@ -90,7 +92,8 @@ module riptide_srqs
           if (exists && !stored.failed && available != 0) state_q <= Take;
           else refused_q <= 1'b1;
           SrqPost:
-          if (stored.owner != request_i.owner || offered < available || 18'(offered) > stored.ring.last) refused_q <= 1'b1;
+          if (stored.owner != request_i.owner || offered < available
+              || 18'(offered) > stored.ring.last) refused_q <= 1'b1;
           else srq_q.posted <= request_i.number[15:0];
           SrqArm: srq_q.limit <= request_i.number;
           SrqCreate: begin
@@ -110,7 +113,8 @@ module riptide_srqs
       end
       Take:
       if (slot_i.done) begin
-        if (slot_i.failed || !is_receive(header, stored.ring.slot_shift) || 18'(header.next) > stored.ring.last) begin
+        if (slot_i.failed || !is_receive(header, stored.ring.slot_shift)
+            || 18'(header.next) > stored.ring.last) begin
           {srq_q.failed, refused_q, state_q} <= {2'b11, Raise};
         end else begin
           {srq_q.head, srq_q.taken, state_q} <= {header.next, stored.taken + 16'd1, Store};

@@ -10,14 +10,14 @@ module riptide_arrivals
     input logic rst_i,
 
     // Room for those that ingress is still judging, and one more.
-    output logic             has_room_o,
-    output logic [$clog2(RxFrames)-1:0] frames_o,
-output position_t        tail_o,
-    input  logic             frame_i,
-    input  position_t        frame_end_i,
-    input  logic             accepts_i,
-    input  packet_t          packet_i,
-    input  logic      [23:0] qp_i,
+    output logic                             has_room_o,
+    output logic      [$clog2(RxFrames)-1:0] frames_o,
+    output position_t                        tail_o,
+    input  logic                             frame_i,
+    input  position_t                        frame_end_i,
+    input  logic                             accepts_i,
+    input  packet_t                          packet_i,
+    input  logic      [                23:0] qp_i,
 
     // The first of one of the queues. `packet_o` is a cycle late.
     output logic                           valid_o,

@@ -69,7 +69,8 @@ module riptide_build
       network = {16'h0800, ipv4, transport, 160'd0};
     end
     if (source_i.has_vlan) begin
-      header = {to_mac, from_mac, 16'h8100, path.priority_[2:0], 1'b0, source_i.vlan, network, 112'd0};
+      header = {to_mac, from_mac, 16'h8100, path.priority_[2:0], 1'b0, source_i.vlan, network,
+          112'd0};
     end else begin
       header = {to_mac, from_mac, network, 144'd0};
     end

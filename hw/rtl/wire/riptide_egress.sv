@@ -14,11 +14,11 @@ module riptide_egress
 
     // The next frame's payload goes to `position_o`. It is asked for first, and then `frame_i`
     // says what it is. With room, neither ever waits for the wire.
-    output logic                        has_room_o,
-    output position_t                   position_o,
-    output logic [$clog2(TxFrames)-1:0] number_o,
-    input  logic                        asks_i,
-    input  frame_t                      frame_i,
+    output logic                             has_room_o,
+    output position_t                        position_o,
+    output logic      [$clog2(TxFrames)-1:0] number_o,
+    input  logic                             asks_i,
+    input  frame_t                           frame_i,
 
     input logic                        fills_i,
     input logic [          TxBits-1:0] fill_position_i,
@@ -33,16 +33,16 @@ module riptide_egress
     input  logic  sent_ready_i,
     output sent_t sent_o,
 
-    input port_t port_i,
+    input  port_t                 port_i,
     // A frame of one of these priorities waits, and so do those behind it.
-    input logic [7:0] paused_i,
+    input  logic    [        7:0] paused_i,
     // A PAUSE or PFC frame goes before all others.
-    input logic sends_pause_i,
-    input logic stops_peer_i,
-    output logic sent_pause_o,
-    input source_t [Sources-1:0] sources_i,
+    input  logic                  sends_pause_i,
+    input  logic                  stops_peer_i,
+    output logic                  sent_pause_o,
+    input  source_t [Sources-1:0] sources_i,
     // Begin no frame.
-    input logic                  stops_i,
+    input  logic                  stops_i,
 
     // The wire's stream is at 0, and loopback's at 1.
     output logic [            1:0] valid_o,
@@ -92,7 +92,7 @@ module riptide_egress
   logic [271:0] pause_frame;
   logic [2:0] priority_, peeked_q;
   logic is_free, is_filled, is_paused, peeks_q, has_peeked_q;
-logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
+  logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
   side_t side, sealed_side;
 
   assign has_room_o = (Bits + 1)'(newest_q - oldest_q) < (Bits + 1)'(TxFrames - 1)
@@ -127,11 +127,13 @@ logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
       .write_bytes_i(fill_bytes_i),
       .write_data_i(fill_data_i),
       .read_i(advances),
-      .read_position_i(tail_q + (streams_q ? TxBits'(position_q) - TxBits'(shape_q.header_end) : TxBits'(12))),
+      .read_position_i(tail_q + (streams_q ? TxBits'(position_q) - TxBits'(shape_q.header_end)
+          : TxBits'(12))),
       .read_data_o(payload)
   );
 
-  assign source = frame.path.source < 8'(Sources) ? sources_i[frame.path.source[$clog2(Sources)-1:0]] : '0;
+  assign source = frame.path.source < 8'(Sources)
+      ? sources_i[frame.path.source[$clog2(Sources)-1:0]] : '0;
 
   riptide_build u_build (
       .frame_i(frame),
@@ -163,22 +165,23 @@ logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
   end
 
   always_comb begin
-    
     pause_frame = {PauseGroup, swap48(port_i.mac), PauseType, {16{stops_peer_i}}, 128'd0};
     if (port_i.pfc != 0) begin
       pause_frame[175:128] = {PfcType, 8'd0, port_i.pfc};
       for (int i = 0; i < 8; i++) pause_frame[127-16*i-:16] = {16{stops_peer_i && port_i.pfc[i]}};
     end
-    
   end
 
   // An Ethernet frame's priority is in its payload, which is peeked at while nothing streams.
-  assign priority_ = frame.is_ethernet ? peeked_q : source.has_vlan ? frame.path.priority_[2:0] : port_i.dscp_priorities[frame.path.traffic_class[7:2]];
-  assign is_paused = is_waiting && paused_i[priority_] && !shape_d.loops && (has_peeked_q || !frame.is_ethernet);
+  assign priority_ = frame.is_ethernet ? peeked_q : source.has_vlan ? frame.path.priority_[2:0]
+      : port_i.dscp_priorities[frame.path.traffic_class[7:2]];
+  assign is_paused = is_waiting && paused_i[priority_] && !shape_d.loops
+      && (has_peeked_q || !frame.is_ethernet);
   assign is_free = !streams_q && !stops_i;
   assign is_filled = is_waiting && reads_q[oldest_q[Bits-1:0]] == 0;
   assign sent_pause_o = sends_pause_i && is_free;
-  assign is_ready = is_filled && is_free && !sends_pause_i && !is_paused && (has_peeked_q || !frame.is_ethernet || paused_i == 0);
+  assign is_ready = is_filled && is_free && !sends_pause_i && !is_paused
+      && (has_peeked_q || !frame.is_ethernet || paused_i == 0);
 
   always_ff @(posedge clk_i) begin
     peeks_q <= is_filled && is_free && advances && !begins;
@@ -190,12 +193,14 @@ logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
   assign is_void = frame.discard || sent_o.failed;
   assign is_lost = shape_d.is_roce && !source.valid || !shape_d.loops && !port_i.is_open;
   assign counts_o = sent_pause_o ? count(CounterTxPauses) : !begins || is_void ? '0
-      : (is_lost ? count(CounterTxDropped) : '0) | (shape_d.is_roce && source.valid ? count(CounterTxPackets) : '0);
+      : (is_lost ? count(CounterTxDropped) : '0)
+      | (shape_d.is_roce && source.valid ? count(CounterTxPackets) : '0);
   assign is_last = shape_q.length - position_q <= length_t'(Bytes);
 
   always_ff @(posedge clk_i) begin
     for (int i = 0; i < TxFrames; i++) begin
-      reads_q[i] <= reads_q[i] + 5'(asks_i && number_o == Bits'(i)) - 5'(filled_i && fill_number_i == Bits'(i));
+      reads_q[i] <= reads_q[i] + 5'(asks_i && number_o == Bits'(i))
+          - 5'(filled_i && fill_number_i == Bits'(i));
     end
     if (filled_i && fill_failed_i) failed_q[fill_number_i] <= 1'b1;
     if (frame_i.valid) {head_q, newest_q} <= {head_q + TxBits'(frame_i.length), newest_q + 1'b1};
@@ -212,16 +217,18 @@ logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
     end
     if (sent_pause_o) begin
       shape_q <= '{header_end: 14'd34, payload_end: 14'd34, length: MinFrame, default: '0};
-      {header_q[271:0], position_q, streams_q} <= {272'(swap1024({pause_frame, 752'd0})), length_t'(0), port_i.is_open};
+      {header_q[271:0], position_q, streams_q} <= {272'(swap1024({pause_frame, 752'd0})),
+          length_t'(0), port_i.is_open};
     end
-if (begins) begin
+    if (begins) begin
       {shape_q, header_q, position_q} <= {shape_d, header, length_t'(0)};
       failed_q[oldest_q[Bits-1:0]] <= 1'b0;
       oldest_q <= oldest_q + 1;
       if (is_void || is_lost) tail_q <= tail_q + TxBits'(frame.length);
       else streams_q <= 1'b1;
     end
-    if (rst_i) {reads_q, failed_q, newest_q, oldest_q, head_q, tail_q, streams_q, beat_valid_q} <= '0;
+    if (rst_i)
+      {reads_q, failed_q, newest_q, oldest_q, head_q, tail_q, streams_q, beat_valid_q} <= '0;
   end
 
   // The bytes of a beat that lie before `limit`.

@@ -8,20 +8,20 @@
 module riptide_icrc
   import riptide_pkg::*;
 #(
-    parameter int Bytes = 64,
+    parameter int Bytes  = 64,
     // Also takes in the frame's own ICRC, so that a good frame leaves a state of zero.
     parameter bit Checks = 1'b0
 ) (
     input logic clk_i,
 
-    input logic               valid_i,
-    input length_t            position_i,
-    input logic [8*Bytes-1:0] data_i,
+    input logic                  valid_i,
+    input length_t               position_i,
+    input logic    [8*Bytes-1:0] data_i,
     // Each of these need be right only from the beat that shows it.
-    input logic               has_vlan_i,
-    input logic               is_ipv6_i,
+    input logic                  has_vlan_i,
+    input logic                  is_ipv6_i,
     // Where the ICRC starts.
-    input length_t            end_i,
+    input length_t               end_i,
 
     output logic [31:0] state_o
 );

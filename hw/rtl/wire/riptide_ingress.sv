@@ -22,22 +22,22 @@ module riptide_ingress
     input source_t [Sources-1:0] sources_i,
 
     // What is still in use of the buffer starts here.
-    input  position_t tail_i,
-    input  logic      has_room_i,
+    input  position_t        tail_i,
+    input  logic             has_room_i,
     // Each frame, good or not, and where the buffer is free after it.
-    output logic      frame_o,
-    output position_t frame_end_o,
-    output logic      accepts_o,
-    output packet_t   packet_o,
-    output logic [23:0] qp_o,
+    output logic             frame_o,
+    output position_t        frame_end_o,
+    output logic             accepts_o,
+    output packet_t          packet_o,
+    output logic      [23:0] qp_o,
 
     input  logic                    read_i,
     input  position_t               read_position_i,
-    input logic reads_held_i,
-output logic      [8*Bytes-1:0] read_data_o,
+    input  logic                    reads_held_i,
+    output logic      [8*Bytes-1:0] read_data_o,
     // Writes that to the hold buffer, which is the other half of the same memory.
-    input logic holds_i,
-    input position_t hold_position_i,
+    input  logic                    holds_i,
+    input  position_t               hold_position_i,
 
     output pause_t pause_o,
     input logic is_half_full_i,
@@ -68,7 +68,8 @@ output logic      [8*Bytes-1:0] read_data_o,
   pause_t pause;
   length_t position_q, icrc_start;
   position_t head_q, start_q;
-  logic source, source_q, in_frame, has_room, takes, stores, sheds, was_crowded_q, has_vlan, is_ipv6, unused;
+  logic source, source_q, in_frame, has_room, takes, stores, sheds, was_crowded_q, has_vlan,
+      is_ipv6, unused;
   logic [31:0] icrc_state, kind;
   counts_t counts;
 
@@ -76,15 +77,17 @@ output logic      [8*Bytes-1:0] read_data_o,
   assign source = in_frame ? source_q : valid_i[!source_q] ? !source_q : source_q;
   assign has_room = used_o < position_t'(-Bytes) && (in_frame || has_room_i) && !holds_i;
   assign used_o = head_q - tail_i;
-  
+
   assign ready_o = 2'(has_room) << source;
   assign takes = valid_i[source] && has_room;
   assign stores = takes && position_q < Longest;
   assign data = data_i[source];
 
   // With PFC, the upper half of the buffer is for those priorities.
-  assign kind = position_q == length_t'(12 / Bytes * Bytes) ? data[96%(8*Bytes)+:32] : header_q[127:96];
-  assign sheds = last_i[source] && !source && port_i.pfc != 0 && (in_frame ? was_crowded_q : is_half_full_i)
+  assign kind = position_q == length_t'(12 / Bytes * Bytes) ? data[96%(8*Bytes)+:32]
+      : header_q[127:96];
+  assign sheds = last_i[source] && !source && port_i.pfc != 0
+      && (in_frame ? was_crowded_q : is_half_full_i)
       && !port_i.pfc[priority_of(port_i.dscp_priorities, kind)] && kind[15:0] != 16'h0888;
 
   always_ff @(posedge clk_i) begin
@@ -100,7 +103,8 @@ output logic      [8*Bytes-1:0] read_data_o,
       source_q <= source;
       if (!in_frame) {start_q, was_crowded_q} <= {head_q, is_half_full_i};
       if (position_q < 128) header_q[8*Bytes*position_q[6:$clog2(Bytes)]+:8*Bytes] <= data;
-      if (stores) {head_q, position_q} <= {head_q + position_t'(Bytes), position_q + length_t'(Bytes)};
+      if (stores)
+        {head_q, position_q} <= {head_q + position_t'(Bytes), position_q + length_t'(Bytes)};
       if (last_i[source]) position_q <= '0;
       if (sheds) head_q <= in_frame ? start_q : head_q;
     end
@@ -112,7 +116,7 @@ output logic      [8*Bytes-1:0] read_data_o,
       .Bytes(Bytes),
       .Bits(RxBits),
       .Rings(2),
-.AlignedWrites(1'b1)
+      .AlignedWrites(1'b1)
   ) u_buffer (
       .clk_i,
       .write_i(stores || holds_i),
@@ -159,13 +163,14 @@ output logic      [8*Bytes-1:0] read_data_o,
       .packet_o,
       .qp_o,
       .pause_o(pause),
-.counts_o(counts)
+      .counts_o(counts)
   );
 
   assign frame_o = judging_q.valid && judging_q.last && !judging_q.is_shed;
   assign pause_o = '{frame_o ? pause.priorities : '0, pause.quanta};
   assign frame_end_o = judging_q.next;
-  assign counts_o = frame_o ? counts : judging_q.valid && judging_q.is_shed ? count(CounterDropBufferFull) : '0;
+  assign counts_o = frame_o ? counts : judging_q.valid && judging_q.is_shed
+      ? count(CounterDropBufferFull) : '0;
   assign length_o = judging_q.length;
   assign busy_o = checking_q.valid || judging_q.valid;
   assign unused = ^{header_q, judging_q};

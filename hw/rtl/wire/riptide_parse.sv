@@ -28,8 +28,8 @@ module riptide_parse
     output logic           accepts_o,
     output packet_t        packet_o,
     output logic    [23:0] qp_o,
-    output pause_t pause_o,
-output counts_t        counts_o
+    output pause_t         pause_o,
+    output counts_t        counts_o
 );
   localparam logic [95:0] Mapped = 96'hffff;
 
@@ -88,7 +88,8 @@ output counts_t        counts_o
   assign ip_start = has_vlan_o ? 14'd18 : 14'd14;
   assign udp_start = ip_start + (is_ipv6_o ? 14'd40 : 14'd20);
   // Until the IP header's length has come, what stands in its place must not end the frame.
-  assign end_o = udp_start + length_t'(ip_payload < 24 || ip_payload > 8192 ? 16'd24 : ip_payload) - 14'd4;
+  assign end_o = udp_start + length_t'(ip_payload < 24 || ip_payload > 8192 ? 16'd24 : ip_payload)
+      - 14'd4;
   assign unused = ^{header_i, network, transport, port_i};
 
   always_comb begin
@@ -127,7 +128,8 @@ output counts_t        counts_o
     packet.has_vlan = has_vlan_o;
     packet.vlan = has_vlan_o ? header_i[927-112-:16] : '0;
     has_payload = packet.opcode.operation inside {OpSend, OpWrite, OpReadResponse, OpCnp};
-    has_aeth = packet.opcode.operation inside {OpReadResponse, OpAck, OpAtomicAck} && packet.opcode.extension != 0;
+    has_aeth = packet.opcode.operation inside {OpReadResponse, OpAck, OpAtomicAck}
+        && packet.opcode.extension != 0;
     // A response without an AETH is as good as an ACK.
     if (packet.opcode.operation == OpReadResponse && !has_aeth) packet.extension.ack.syndrome = '0;
 
@@ -141,11 +143,14 @@ output counts_t        counts_o
     found_d.is_well_formed = packet.opcode.known && transport.version == 0 && body[1:0] == 0
         && body >= 16'(transport.pad) && body <= (has_payload ? 4096 : 0)
         && !(packet.opcode.is_selective && packet.flow.again == '1)
-        && !(has_aeth && packet.extension.ack.syndrome[6:0] inside {[7'h40 : 7'h5f], [7'h64 : 7'h7f]});
+        && !(has_aeth && packet.extension.ack.syndrome[6:0] inside {[7'h40 : 7'h5f],
+        [7'h64 : 7'h7f]});
     // A limited member of the default partition may talk to a full one.
     found_d.has_pkey = &transport.pkey[14:0];
-    found_d.is_pause = {header_i[927-:48], header_i[927-96-:32]} == {PauseGroup, PauseType} && length_i >= 18;
-    found_d.is_pfc = {header_i[927-:48], header_i[927-96-:32]} == {PauseGroup, PfcType} && length_i >= 34;
+    found_d.is_pause = {header_i[927-:48], header_i[927-96-:32]} == {PauseGroup, PauseType}
+        && length_i >= 18;
+    found_d.is_pfc = {header_i[927-:48], header_i[927-96-:32]} == {PauseGroup, PfcType}
+        && length_i >= 34;
     found_d.words = header_i[927-128-:144];
   end
 
@@ -165,11 +170,12 @@ output counts_t        counts_o
     counts_o = '0;
     pause_o.priorities = '0;
     for (int i = 0; i < 8; i++) pause_o.quanta[i] = found_q.words[found_q.is_pfc?7-i : 8];
-if (from_wire_i && !port_i.is_open) begin
+    if (from_wire_i && !port_i.is_open) begin
       counts_o = '0;
     end else if (from_wire_i && (found_q.is_pause || found_q.is_pfc)) begin
       counts_o = count(CounterRxPauses);
-      pause_o.priorities = found_q.is_pfc ? found_q.words[8][7:0] & port_i.pfc : {8{port_i.pfc == 0 && port_i.honours_pause}};
+      pause_o.priorities = found_q.is_pfc ? found_q.words[8][7:0] & port_i.pfc
+          : {8{port_i.pfc == 0 && port_i.honours_pause}};
     end else if (from_wire_i && found_q.length > port_i.mtu + 18) begin
       counts_o = count(CounterDropOversize);
     end else if (found_q.is_roce && packet_o.sources != 0) begin

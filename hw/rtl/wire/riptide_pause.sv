@@ -47,7 +47,8 @@ module riptide_pause
   end
 
   assign paused_o = running_q | pending_q.priorities;
-  assign stops_peer_o = (port_i.pfc != 0 || port_i.sends_pause) && (is_stopped_q ? is_quarter_full_i : is_half_full_i);
+  assign stops_peer_o = (port_i.pfc != 0 || port_i.sends_pause)
+      && (is_stopped_q ? is_quarter_full_i : is_half_full_i);
   assign sends_o = stops_peer_o != is_stopped_q || is_stopped_q && has_passed(refresh_q);
   assign is_timing_o = running_q != 0 || is_stopped_q;
   assign busy_o = pending_q.priorities != 0 || sends_o;
@@ -59,7 +60,8 @@ module riptide_pause
       {pending_q.priorities[next], running_q[next]} <= 2'b01;
       ends_q[next] <= now_i + 40'((56'(pending_q.quanta[next]) * 56'(Quantum)) >> 12);
     end
-    for (int i = 0; i < 8; i++) if (received_i.priorities[i]) {pending_q.priorities[i], pending_q.quanta[i]} <= {1'b1, received_i.quanta[i]};
+    for (int i = 0; i < 8; i++) if (received_i.priorities[i]) {pending_q.priorities[i],
+        pending_q.quanta[i]} <= {1'b1, received_i.quanta[i]};
     // It is told again when half of the longest pause is over.
     if (sent_i) {is_stopped_q, refresh_q} <= {stops_peer_o, now_i + (Quantum << 3)};
     if (rst_i) {pending_q.priorities, running_q, is_stopped_q} <= '0;

@@ -74,7 +74,8 @@ module riptide_seal
     end
   end
 
-  assign placed = rewound_q.starts ? (8 * Bytes + 16)'(icrc_q) << 16 + 32 * rewound_q.lane[LaneBits-1:2] : '0;
+  assign placed = rewound_q.starts
+      ? (8 * Bytes + 16)'(icrc_q) << 16 + 32 * rewound_q.lane[LaneBits-1:2] : '0;
   assign busy_o = summed_q.valid || rewound_q.valid || valid_o;
 
   always_ff @(posedge clk_i) begin
@@ -89,7 +90,8 @@ module riptide_seal
       rewound_q <= summed_q;
       icrc_q <= ~gen_rewind[LaneBits-1].rewound;
       {valid_o, side_o} <= {rewound_q.valid, rewound_q.side};
-      if (rewound_q.valid) {rest_q, data_o} <= placed | (8 * Bytes + 16)'(rewound_q.data) | (8 * Bytes + 16)'(rest_q);
+      if (rewound_q.valid)
+        {rest_q, data_o} <= placed | (8 * Bytes + 16)'(rewound_q.data) | (8 * Bytes + 16)'(rest_q);
     end
     if (rst_i) {summed_q.valid, rewound_q.valid, valid_o, rest_q} <= '0;
   end

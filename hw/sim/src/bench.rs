@@ -24,6 +24,9 @@ use crate::stream::Outbox;
 /// The rounds of work in one spell with the lock. A round moves up to a frame each way.
 const ROUNDS: usize = 32;
 
+/// The time after which a spell ends anyway. One round of the RTL can take that long.
+const SPELL: Time = 200_000;
+
 /// The most frames in one direction of the cable.
 const CABLE_FRAMES: usize = 4096;
 
@@ -128,7 +131,8 @@ impl Bench {
     /// Does a spell of work, and says when there is more.
     fn pump(&self, state: &mut State) -> Time {
         let now = self.now();
-        let is_idle = (0..ROUNDS).any(|_| !(state.advance(0, now) | state.advance(1, now)));
+        let mut rounds = (0..ROUNDS).take_while(|&round| round == 0 || self.now() - now < SPELL);
+        let is_idle = rounds.any(|_| !(state.advance(0, now) | state.advance(1, now)));
         if state
             .ends
             .iter()

@@ -70,12 +70,21 @@ fn listen(path: &Path) -> Result<UnixListener> {
 fn make_nic(options: &Options, side: usize) -> Result<Box<dyn Device>> {
     // A locally administered address, then "RIPT" and the end's number.
     let mac = [0x02, b'R', b'I', b'P', b'T', side as u8 + 1];
-    let Some(library) = options.rtl.get(side) else { return Ok(Box::new(Nic::new(Config::new(mac)))) };
+    let Some(library) = options.rtl.get(side) else {
+        return Ok(Box::new(Nic::new(Config::new(mac))));
+    };
     let waveform = options.waveform.as_deref().filter(|_| side == 0);
     if let Some(path) = waveform {
         std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(Box::new(Rtl::new(library, mac, riptide_tb::Options { waveform, ..Default::default() })?))
+    Ok(Box::new(Rtl::new(
+        library,
+        mac,
+        riptide_tb::Options {
+            waveform,
+            ..Default::default()
+        },
+    )?))
 }
 
 fn main() -> Result<()> {
@@ -84,10 +93,17 @@ fn main() -> Result<()> {
         options.nic.len() + usize::from(options.netdev.is_some()) == 2,
         "a cable has two ends: give --nic twice, or --nic and --netdev"
     );
-    ensure!(options.rtl.len() <= options.nic.len(), "--rtl is given more often than --nic");
-    let nics = (0..options.nic.len()).map(|side| make_nic(&options, side)).collect::<Result<Vec<_>>>()?;
+    ensure!(
+        options.rtl.len() <= options.nic.len(),
+        "--rtl is given more often than --nic"
+    );
+    let nics = (0..options.nic.len())
+        .map(|side| make_nic(&options, side))
+        .collect::<Result<Vec<_>>>()?;
     let configs: Vec<_> = nics.iter().map(|nic| nic.config().clone()).collect();
-    let mut cards = nics.into_iter().map(|nic| End::Card(Box::new(Card::new(nic))));
+    let mut cards = nics
+        .into_iter()
+        .map(|nic| End::Card(Box::new(Card::new(nic))));
     let ends = [(); 2].map(|()| cards.next().unwrap_or(End::Stream(Default::default())));
     let bench = Arc::new(Bench::new(
         ends,

@@ -26,8 +26,6 @@ const SPELL: usize = 16;
 /// The frames that may wait for the core. A MAC would drop more.
 const RX_FRAMES: usize = 4096;
 
-
-
 /// How to run a core.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
@@ -50,9 +48,21 @@ pub struct Rtl {
 impl Rtl {
     /// Loads a library that `tools/verilate` has built, and resets its core.
     pub fn new(library: &Path, mac: [u8; 6], options: Options<'_>) -> Result<Self> {
-        let mut pins = Pins::open(library, options.waveform, options.coverage, options.chaos.unwrap_or(0) as u16)?;
-        pins.inputs.mac = mac.iter().rev().fold(0, |all, &byte| (all << 8) | u64::from(byte));
-        let mut rtl = Self { ports: Ports::new(pins, options.chaos).into(), config: Config::new(mac), now: 0 };
+        let mut pins = Pins::open(
+            library,
+            options.waveform,
+            options.coverage,
+            options.chaos.unwrap_or(0) as u16,
+        )?;
+        pins.inputs.mac = mac
+            .iter()
+            .rev()
+            .fold(0, |all, &byte| (all << 8) | u64::from(byte));
+        let mut rtl = Self {
+            ports: Ports::new(pins, options.chaos).into(),
+            config: Config::new(mac),
+            now: 0,
+        };
         rtl.reset();
         let read = |register: Register| rtl.read(register.offset());
         rtl.config = Config {
@@ -69,7 +79,7 @@ impl Rtl {
             members: read(Register::Members),
             max_reads: read(Register::MaxReads),
             replay_records: read(Register::ReplayRecords),
-max_sges: read(Register::MaxSges),
+            max_sges: read(Register::MaxSges),
             flow_slots: read(Register::FlowSlots),
             tid_entries: read(Register::TidEntries),
             ..rtl.config.clone()
@@ -156,7 +166,8 @@ impl Device for Rtl {
     }
 
     fn step(&mut self, host: &mut dyn Host, now: Time) -> Step {
-        let is_due = self.ports.get_mut().is_busy() || self.next_alarm().is_some_and(|alarm| alarm <= now);
+        let is_due =
+            self.ports.get_mut().is_busy() || self.next_alarm().is_some_and(|alarm| alarm <= now);
         if is_due && self.ports.get_mut().tx.is_empty() {
             self.work(host, now);
         }
@@ -169,6 +180,6 @@ impl Device for Rtl {
 
     fn next_alarm(&self) -> Option<Time> {
         let outputs = &self.ports.borrow().pins.outputs;
-        (outputs.has_alarm != 0).then(|| self.now + outputs.alarm )
+        (outputs.has_alarm != 0).then(|| self.now + outputs.alarm)
     }
 }

@@ -88,7 +88,9 @@ pub struct Pins {
 unsafe impl Send for Pins {}
 
 fn c_path(path: Option<&Path>) -> Result<Option<CString>> {
-    Ok(path.map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?)
+    Ok(path
+        .map(|path| CString::new(path.as_os_str().as_bytes()))
+        .transpose()?)
 }
 
 fn pointer(text: &Option<CString>) -> *const c_char {
@@ -96,12 +98,22 @@ fn pointer(text: &Option<CString>) -> *const c_char {
 }
 
 impl Pins {
-    pub fn open(library: &Path, waveform: Option<&Path>, coverage: Option<&Path>, seed: u16) -> Result<Self> {
+    pub fn open(
+        library: &Path,
+        waveform: Option<&Path>,
+        coverage: Option<&Path>,
+        seed: u16,
+    ) -> Result<Self> {
         // SAFETY: The library is a build of `pins.cpp`, whose functions have these types. It is
         // never unloaded.
         unsafe {
-            let library = Box::leak(Box::new(Library::new(library).with_context(|| format!("cannot load {}", library.display()))?));
-            let open = library.get::<unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void>(b"riptide_open")?;
+            let library = Box::leak(Box::new(
+                Library::new(library)
+                    .with_context(|| format!("cannot load {}", library.display()))?,
+            ));
+            let open = library.get::<unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void>(
+                b"riptide_open",
+            )?;
             Ok(Self {
                 inputs: Inputs::default(),
                 outputs: Outputs::default(),

@@ -56,7 +56,13 @@ impl Ports {
         (inputs.rst, inputs.rx_valid, inputs.completion_valid) = (1, 0, 0);
         (0..3).for_each(|_| self.pins.cycle());
         self.pins.inputs.rst = 0;
-        (self.rx_given, self.rx, self.leaving, self.writing, self.reads) = Default::default();
+        (
+            self.rx_given,
+            self.rx,
+            self.leaving,
+            self.writing,
+            self.reads,
+        ) = Default::default();
     }
 
     pub fn is_busy(&self) -> bool {
@@ -68,9 +74,11 @@ impl Ports {
         self.tx.len() >= TX_FRAMES
     }
 
-/// Whether each port moves in this cycle.
+    /// Whether each port moves in this cycle.
     fn draw(&mut self) -> [bool; 6] {
-        let Some(random) = &mut self.chaos else { return [true; 6] };
+        let Some(random) = &mut self.chaos else {
+            return [true; 6];
+        };
         if self.cycles % 512 == 0 {
             self.stalls = [(); 6].map(|()| [0, 0, 4, 8, 15][random.usize(..5)]);
         }
@@ -78,12 +86,20 @@ impl Ports {
     }
 
     fn give_completion(&mut self) {
-        let index = self.chaos.as_mut().map_or(0, |random| random.usize(..self.reads.len()));
+        let index = self
+            .chaos
+            .as_mut()
+            .map_or(0, |random| random.usize(..self.reads.len()));
         let (read, inputs) = (&mut self.reads[index], &mut self.pins.inputs);
         let beat = &read.data[read.given..read.data.len().min(read.given + self.pins.width)];
         inputs.completion_data.0[..beat.len()].copy_from_slice(beat);
-        (inputs.completion_valid, inputs.completion_tag, inputs.completion_failed) = (1, read.tag, read.failed.into());
-        (inputs.completion_offset, inputs.completion_bytes) = (read.given as u64, beat.len() as u64);
+        (
+            inputs.completion_valid,
+            inputs.completion_tag,
+            inputs.completion_failed,
+        ) = (1, read.tag, read.failed.into());
+        (inputs.completion_offset, inputs.completion_bytes) =
+            (read.given as u64, beat.len() as u64);
         read.given += beat.len();
         inputs.completion_last = (read.given == read.data.len()).into();
         if inputs.completion_last != 0 {
@@ -92,11 +108,14 @@ impl Ports {
     }
 
     fn offer_beat(&mut self) {
-        let (Some(frame), inputs) = (self.rx.front(), &mut self.pins.inputs) else { return };
+        let (Some(frame), inputs) = (self.rx.front(), &mut self.pins.inputs) else {
+            return;
+        };
         let beat = &frame[self.rx_given..frame.len().min(self.rx_given + self.pins.width)];
         inputs.rx_data.0[..beat.len()].copy_from_slice(beat);
         self.rx_given += beat.len();
-        (inputs.rx_valid, inputs.rx_bytes, inputs.rx_last) = (1, beat.len() as u64, (self.rx_given == frame.len()).into());
+        (inputs.rx_valid, inputs.rx_bytes, inputs.rx_last) =
+            (1, beat.len() as u64, (self.rx_given == frame.len()).into());
     }
 
     fn take_access(&mut self, host: &mut dyn Host) {
@@ -105,7 +124,12 @@ impl Ports {
         if outputs.dma_write == 0 {
             let mut data = vec![0; length];
             let failed = host.read(address, &mut data).is_err();
-            return self.reads.push_back(Read { tag: outputs.dma_tag, data, given: 0, failed });
+            return self.reads.push_back(Read {
+                tag: outputs.dma_tag,
+                data,
+                given: 0,
+                failed,
+            });
         }
         self.writing.extend(&outputs.dma_data.0[..self.pins.width]);
         if outputs.dma_last != 0 {
@@ -125,14 +149,25 @@ impl Ports {
         if rx && self.pins.inputs.rx_valid == 0 {
             self.offer_beat();
         }
-        let (dma, interrupt, tx) = (dma && host.is_some(), interrupt && host.is_some(), tx && !self.is_blocked());
+        let (dma, interrupt, tx) = (
+            dma && host.is_some(),
+            interrupt && host.is_some(),
+            tx && !self.is_blocked(),
+        );
         let inputs = &mut self.pins.inputs;
-        [inputs.reply_ready, inputs.dma_ready, inputs.interrupt_ready, inputs.tx_ready] = [reply, dma, interrupt, tx].map(u64::from);
+        [
+            inputs.reply_ready,
+            inputs.dma_ready,
+            inputs.interrupt_ready,
+            inputs.tx_ready,
+        ] = [reply, dma, interrupt, tx].map(u64::from);
 
         self.pins.cycle();
         self.cycles += 1;
 
-        let Pins { inputs, outputs, .. } = &mut self.pins;
+        let Pins {
+            inputs, outputs, ..
+        } = &mut self.pins;
         inputs.tick = 0;
         if inputs.rx_valid & outputs.rx_ready != 0 {
             inputs.rx_valid = 0;
@@ -142,7 +177,8 @@ impl Ports {
             }
         }
         if tx && outputs.tx_valid != 0 {
-            self.leaving.extend(&outputs.tx_data.0[..outputs.tx_bytes as usize]);
+            self.leaving
+                .extend(&outputs.tx_data.0[..outputs.tx_bytes as usize]);
             if outputs.tx_last != 0 {
                 self.tx.push_back(std::mem::take(&mut self.leaving));
             }

@@ -117,9 +117,20 @@ impl Guest {
             .join(run.options.kernel.name())
             .join("riptide.ko");
         let settings: [(&str, OsString); 10] = [
-            ("RIPTIDE_NIC", if run.cores.is_empty() { "model" } else { "rtl" }.into()),
+            (
+                "RIPTIDE_NIC",
+                if run.cores.is_empty() { "model" } else { "rtl" }.into(),
+            ),
             // Whether a test from one end would be the same as from the other.
-            ("RIPTIDE_ALIKE", if run.options.peer != Peer::Rxe && run.cores.len() != 1 { "yes" } else { "" }.into()),
+            (
+                "RIPTIDE_ALIKE",
+                if run.options.peer != Peer::Rxe && run.cores.len() != 1 {
+                    "yes"
+                } else {
+                    ""
+                }
+                .into(),
+            ),
             ("RIPTIDE_TOP", run.top.clone().into()),
             ("RIPTIDE_KERNEL", run.kernel.clone().into()),
             ("RIPTIDE_MODULE", module.into()),

@@ -45,7 +45,11 @@ pub struct Run {
 /// Builds the RTL's library if it is stale, and gives its path.
 fn verilate(top: &Path, is_traced: bool) -> Result<PathBuf> {
     let mut command = Command::new(top.join("tools/verilate"));
-    let output = command.arg("512").args(is_traced.then_some("traced")).stderr(Stdio::inherit()).output()?;
+    let output = command
+        .arg("512")
+        .args(is_traced.then_some("traced"))
+        .stderr(Stdio::inherit())
+        .output()?;
     ensure!(output.status.success(), "the RTL did not build");
     Ok(String::from_utf8(output.stdout)?.trim_end().into())
 }
@@ -54,11 +58,18 @@ impl Run {
     /// Builds what is stale.
     fn prepare(options: Options) -> Result<Self> {
         let top = PathBuf::from(std::env::var_os("RIPTIDE_TOP").context("run this as tools/vm")?);
-        ensure!(options.nic == Nic::Rtl || options.waveform.is_none(), "--waveform needs --nic rtl");
+        ensure!(
+            options.nic == Nic::Rtl || options.waveform.is_none(),
+            "--waveform needs --nic rtl"
+        );
         let mut cores = Vec::new();
         if options.nic == Nic::Rtl {
             cores.push(verilate(&top, options.waveform.is_some())?);
-            cores.extend((options.peer == Peer::Riptide).then(|| verilate(&top, false)).transpose()?);
+            cores.extend(
+                (options.peer == Peer::Riptide)
+                    .then(|| verilate(&top, false))
+                    .transpose()?,
+            );
         }
         let flavour = options.kernel.name();
         let make = Command::new("make")
@@ -76,7 +87,9 @@ impl Run {
         Ok(Self {
             options,
             top,
-            kernel, cores, scratch: tempfile::Builder::new().prefix("vm-").tempdir()?,
+            kernel,
+            cores,
+            scratch: tempfile::Builder::new().prefix("vm-").tempdir()?,
         })
     }
 

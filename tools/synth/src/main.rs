@@ -8,7 +8,7 @@ mod cell;
 mod netlist;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use anyhow::{ensure, Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -58,9 +58,13 @@ struct Options {
 }
 
 fn script(family: Family, options: &Options, netlist: &str) -> String {
-    let kept = BLOCKS.map(|block| format!("*riptide_core.{block}")).join(" ");
+    let kept = BLOCKS
+        .map(|block| format!("*riptide_core.{block}"))
+        .join(" ");
     let synthesis = match family {
-        Family::Xcup => "synth_xilinx -family xcup -flatten -uram -nowidelut -nosrl -noiopad -noclkbuf",
+        Family::Xcup => {
+            "synth_xilinx -family xcup -flatten -uram -nowidelut -nosrl -noiopad -noclkbuf"
+        }
         Family::Alm => "synth_intel_alm -family cyclonev -noiopad -noclkbuf",
     };
     [
@@ -76,7 +80,13 @@ fn script(family: Family, options: &Options, netlist: &str) -> String {
 }
 
 fn row(name: &str, figures: &Figures) {
-    let Figures { luts, flip_flops, ram_bits, multipliers, depth } = figures;
+    let Figures {
+        luts,
+        flip_flops,
+        ram_bits,
+        multipliers,
+        depth,
+    } = figures;
     let megabits = *ram_bits as f64 / f64::from(1 << 20);
     println!("| {name:20} | {luts:7} | {flip_flops:10} | {megabits:11.2} | {multipliers:4} | {depth:12} |");
 }
@@ -86,25 +96,54 @@ fn synthesize(family: Family, options: &Options) -> Result<()> {
     let (log, netlist) = (format!("{stem}.log"), format!("{stem}.json"));
     eprintln!("riptide: synthesizing, which takes a quarter of an hour or so (see {log})");
     let mut yosys = Command::new(&options.yosys);
-    yosys.args(["-q", "-q", "-l", &log, "-p", &script(family, options, &netlist)]);
-    let status = yosys.status().with_context(|| format!("cannot run {}", options.yosys.display()))?;
+    yosys.args([
+        "-q",
+        "-q",
+        "-l",
+        &log,
+        "-p",
+        &script(family, options, &netlist),
+    ]);
+    let status = yosys
+        .status()
+        .with_context(|| format!("cannot run {}", options.yosys.display()))?;
     ensure!(status.success(), "Yosys failed: see {log}");
 
     let blocks = netlist::measure(Path::new(&netlist), &BLOCKS)?;
-    println!("\n{family:?}, {} bits, {} QPs: no latch and no black box.\n", options.bits, options.qps);
+    println!(
+        "\n{family:?}, {} bits, {} QPs: no latch and no black box.\n",
+        options.bits, options.qps
+    );
     println!("| block                | LUTs    | flip-flops | RAM in Mbit | DSPs | LUTs in path |");
     println!("| -------------------- | ------- | ---------- | ----------- | ---- | ------------ |");
     for (name, figures) in BLOCKS.iter().chain(&["between them"]).zip(&blocks) {
         row(&name.replace("u_", ""), figures);
     }
-    row("all", &blocks.into_iter().fold(Figures::default(), Figures::join));
+    row(
+        "all",
+        &blocks.into_iter().fold(Figures::default(), Figures::join),
+    );
     Ok(())
 }
 
-fn main() -> Result<()> {
-    let options = Options::parse();
+fn run(options: &Options) -> Result<()> {
     ensure!(options.qps.is_power_of_two(), "QPS must be a power of two");
     std::fs::create_dir_all("build/synth").context("cannot make build/synth")?;
-    let families = options.family.as_ref().map_or(Family::value_variants(), std::slice::from_ref);
-    families.iter().try_for_each(|&family| synthesize(family, &options))
+    let families = options
+        .family
+        .as_ref()
+        .map_or(Family::value_variants(), std::slice::from_ref);
+    families
+        .iter()
+        .try_for_each(|&family| synthesize(family, options))
+}
+
+fn main() -> ExitCode {
+    run(&Options::parse()).map_or_else(
+        |error| {
+            eprintln!("make synth: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
 }

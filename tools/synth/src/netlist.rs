@@ -55,8 +55,16 @@ impl Figures {
 impl Cell {
     /// Each net at a port of some direction, with that port.
     fn nets<'a>(&'a self, direction: &'a str) -> impl Iterator<Item = (&'a str, u64)> {
-        let ports = self.connections.iter().filter(move |(port, _)| self.port_directions.get(*port).is_some_and(|own| own == direction));
-        ports.flat_map(|(port, bits)| bits.iter().filter_map(Value::as_u64).map(|net| (port.as_str(), net)))
+        let ports = self.connections.iter().filter(move |(port, _)| {
+            self.port_directions
+                .get(*port)
+                .is_some_and(|own| own == direction)
+        });
+        ports.flat_map(|(port, bits)| {
+            bits.iter()
+                .filter_map(Value::as_u64)
+                .map(|net| (port.as_str(), net))
+        })
     }
 }
 
@@ -68,13 +76,17 @@ struct Paths<'a> {
 
 impl Paths<'_> {
     fn depth(&mut self, net: u64) -> u32 {
-        let Some(&(cell, levels)) = self.drivers.get(&net) else { return 0 };
+        let Some(&(cell, levels)) = self.drivers.get(&net) else {
+            return 0;
+        };
         if let Some(&depth) = self.depths.get(&net) {
             return depth;
         }
         // A cell's outputs are taken to depend on all its inputs, which can look like a loop.
         self.depths.insert(net, 0);
-        let inputs = cell.nets("input").filter(|(port, _)| !is_write_port(&cell.r#type, port));
+        let inputs = cell
+            .nets("input")
+            .filter(|(port, _)| !is_write_port(&cell.r#type, port));
         let depth = levels + inputs.map(|(_, net)| self.depth(net)).max().unwrap_or(0);
         self.depths.insert(net, depth);
         depth
@@ -82,19 +94,53 @@ impl Paths<'_> {
 }
 
 fn figures(cells: &HashMap<String, Cell>, blocks: &[&str]) -> Result<Vec<Figures>> {
-    let mut paths = Paths { drivers: HashMap::new(), depths: HashMap::new() };
+    let mut paths = Paths {
+        drivers: HashMap::new(),
+        depths: HashMap::new(),
+    };
     let mut known = Vec::new();
     for (name, cell) in cells {
-        let primitive = primitive(&cell.r#type).with_context(|| format!("{name} is a {}: a latch or a black box", cell.r#type))?;
-        paths.drivers.extend(cell.nets("output").filter_map(|(_, net)| Some((net, (cell, primitive.levels?)))));
-        known.push((name.replace("$flatten", "").replace('\\', ""), cell, primitive));
+        let primitive = primitive(&cell.r#type)
+            .with_context(|| format!("{name} is a {}: a latch or a black box", cell.r#type))?;
+        paths.drivers.extend(
+            cell.nets("output")
+                .filter_map(|(_, net)| Some((net, (cell, primitive.levels?)))),
+        );
+        known.push((
+            name.replace("$flatten", "").replace('\\', ""),
+            cell,
+            primitive,
+        ));
     }
     let mut all = vec![Figures::default(); blocks.len() + 1];
-    for (name, cell, Primitive { luts, flip_flops, ram_bits, multipliers, levels }) in known {
-        let ends = cell.nets("input").filter(|(port, _)| levels.is_none() || is_write_port(&cell.r#type, port));
+    for (
+        name,
+        cell,
+        Primitive {
+            luts,
+            flip_flops,
+            ram_bits,
+            multipliers,
+            levels,
+        },
+    ) in known
+    {
+        let ends = cell
+            .nets("input")
+            .filter(|(port, _)| levels.is_none() || is_write_port(&cell.r#type, port));
         let depth = ends.map(|(_, net)| paths.depth(net)).max().unwrap_or(0);
-        let block = &mut all[blocks.iter().position(|block| name.starts_with(&format!("{block}."))).unwrap_or(blocks.len())];
-        *block = Figures { luts, flip_flops, ram_bits, multipliers, depth }.join(block.clone());
+        let block = &mut all[blocks
+            .iter()
+            .position(|block| name.starts_with(&format!("{block}.")))
+            .unwrap_or(blocks.len())];
+        *block = Figures {
+            luts,
+            flip_flops,
+            ram_bits,
+            multipliers,
+            depth,
+        }
+        .join(block.clone());
     }
     Ok(all)
 }
@@ -102,8 +148,16 @@ fn figures(cells: &HashMap<String, Cell>, blocks: &[&str]) -> Result<Vec<Figures
 /// The figures of each of `blocks`, and last those of what is in none.
 pub fn measure(path: &Path, blocks: &[&str]) -> Result<Vec<Figures>> {
     let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let design: Design = serde_json::from_slice(&text).context("cannot understand Yosys's netlist")?;
-    figures(&design.modules.get("riptide_core").context("the netlist has no core")?.cells, blocks)
+    let design: Design =
+        serde_json::from_slice(&text).context("cannot understand Yosys's netlist")?;
+    figures(
+        &design
+            .modules
+            .get("riptide_core")
+            .context("the netlist has no core")?
+            .cells,
+        blocks,
+    )
 }
 
 #[cfg(test)]
@@ -126,12 +180,23 @@ mod tests {
 
     #[test]
     fn a_path_counts_where_it_ends() {
-        let block = |depth| Figures { luts: 1, flip_flops: 1, depth, ..Figures::default() };
-        assert_eq!(measured("FDRE").unwrap(), [block(0), block(2), Figures::default()]);
+        let block = |depth| Figures {
+            luts: 1,
+            flip_flops: 1,
+            depth,
+            ..Figures::default()
+        };
+        assert_eq!(
+            measured("FDRE").unwrap(),
+            [block(0), block(2), Figures::default()]
+        );
     }
 
     #[test]
     fn a_latch_is_refused() {
-        assert!(measured("LDCE").unwrap_err().to_string().contains("b.last is a LDCE"));
+        assert!(measured("LDCE")
+            .unwrap_err()
+            .to_string()
+            .contains("b.last is a LDCE"));
     }
 }

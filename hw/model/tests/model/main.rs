@@ -23,5 +23,8 @@ fn cases() -> u32 {
 const QUEUED_FRAMES: usize = 0;
 
 fn machine(number: u8, setup: &pair::Setup) -> Machine {
-    Machine::new(Config { hold_bytes: setup.hold_bytes, ..Machine::config(number) })
+    Machine::new(Config {
+        hold_bytes: setup.hold_bytes,
+        ..Machine::config(number)
+    })
 }

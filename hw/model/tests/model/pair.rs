@@ -83,9 +83,7 @@ pub fn header(opcode: SendOpcode, key: u32, address: u64) -> SendHeader {
 
 impl Pair {
     pub fn new(setup: Setup) -> Self {
-        let mut machines = [0, 1].map(|number| {
-            crate::machine(number, &setup)
-        });
+        let mut machines = [0, 1].map(|number| crate::machine(number, &setup));
         let regions = machines
             .each_mut()
             .map(|machine| machine.register(REGION, 12));

@@ -16,7 +16,13 @@ use crate::pair::{header, Pair, Setup, LOSSLESS, REGION};
 use crate::workload::Workload;
 
 fn rtl(number: u8, seed: u64) -> Machine {
-    crate::machine(number, &Setup { seed, ..Setup::default() })
+    crate::machine(
+        number,
+        &Setup {
+            seed,
+            ..Setup::default()
+        },
+    )
 }
 
 /// A model with the sizes and the capabilities of `core`.
@@ -28,7 +34,7 @@ fn model_of(core: &Machine) -> Machine {
 fn workloads_give_the_same_completions_events_and_memory() {
     for seed in 0..2 * u64::from(crate::cases()) {
         println!("seed {seed}");
-let mut cores = [0, 1].map(|number| rtl(number, seed));
+        let mut cores = [0, 1].map(|number| rtl(number, seed));
         let expected = Workload::run(cores.each_ref().map(model_of), seed);
         // Every other time the peer is the model, so that they also agree on the wire.
         if seed % 2 == 1 {
@@ -37,7 +43,12 @@ let mut cores = [0, 1].map(|number| rtl(number, seed));
         let found = Workload::run(cores, seed);
         assert!(expected.len() > 200);
         for (line, (found, wanted)) in found.iter().zip(&expected).enumerate() {
-            assert_eq!(found, wanted, "after {:#?}", &expected[line.saturating_sub(8)..line]);
+            assert_eq!(
+                found,
+                wanted,
+                "after {:#?}",
+                &expected[line.saturating_sub(8)..line]
+            );
         }
         assert_eq!(found.len(), expected.len());
     }
@@ -50,13 +61,26 @@ fn registers_read_the_same() {
     for &tunable in Tunable::ALL {
         let (least, most) = tunable.range().into_inner();
         for value in [most + 1, most, least.wrapping_sub(1), least] {
-            machines.iter_mut().for_each(|machine| machine.tune(tunable, value));
-            assert_eq!(machines[0].nic.read(tunable.offset()), machines[1].nic.read(tunable.offset()));
+            machines
+                .iter_mut()
+                .for_each(|machine| machine.tune(tunable, value));
+            assert_eq!(
+                machines[0].nic.read(tunable.offset()),
+                machines[1].nic.read(tunable.offset())
+            );
         }
     }
     // But for the time scale.
-    for offset in (0..0x2100).step_by(4).filter(|&offset| offset != 0xc).chain([CONTROL_SIZE]) {
-        assert_eq!(machines[0].nic.read(offset), machines[1].nic.read(offset), "at {offset:#x}");
+    for offset in (0..0x2100)
+        .step_by(4)
+        .filter(|&offset| offset != 0xc)
+        .chain([CONTROL_SIZE])
+    {
+        assert_eq!(
+            machines[0].nic.read(offset),
+            machines[1].nic.read(offset),
+            "at {offset:#x}"
+        );
     }
 }
 
@@ -67,28 +91,113 @@ fn commands(ring: Ring) -> Vec<(u8, Vec<u8>)> {
     }
     let (context, domain, number, index, key) = (CONTEXT, DOMAIN, 0x55_0005, 5, 0x7700_0511);
     let (pages, path) = (ring.pages, path_to(1));
-    let attributes = QpAttributes { path, mtu_shift: 10, responder_reads: 4, ..Default::default() };
-    let modify = |from: QpState, to: QpState| raw(ModifyQp { attributes, number, from: from as u8, to: to as u8, notify_drained: 1, reserved: 0 });
-    let destroy = |table: Table, id| raw(Destroy { id, table: table as u8, ..Default::default() });
-    let work_ring = Ring { slot_size: 64, ..ring };
+    let attributes = QpAttributes {
+        path,
+        mtu_shift: 10,
+        responder_reads: 4,
+        ..Default::default()
+    };
+    let modify = |from: QpState, to: QpState| {
+        raw(ModifyQp {
+            attributes,
+            number,
+            from: from as u8,
+            to: to as u8,
+            notify_drained: 1,
+            reserved: 0,
+        })
+    };
+    let destroy = |table: Table, id| {
+        raw(Destroy {
+            id,
+            table: table as u8,
+            ..Default::default()
+        })
+    };
+    let work_ring = Ring {
+        slot_size: 64,
+        ..ring
+    };
     vec![
-        raw(CreateEventRing { address: pages.root, index, reserved: 0 }),
-        raw(CreateCq { ring, index, context, event_ring: index, reserved: 0 }),
-        raw(CreateSrq { ring, index, context, domain, reserved: 0 }),
+        raw(CreateEventRing {
+            address: pages.root,
+            index,
+            reserved: 0,
+        }),
+        raw(CreateCq {
+            ring,
+            index,
+            context,
+            event_ring: index,
+            reserved: 0,
+        }),
+        raw(CreateSrq {
+            ring,
+            index,
+            context,
+            domain,
+            reserved: 0,
+        }),
         raw(ArmSrq { index, limit: 2 }),
         raw(QuerySrq { index, reserved: 0 }),
-        raw(CreateQp { send_ring: work_ring, receive_ring: work_ring, number, context, domain, send_cq: index, receive_cq: index, srq: NO_SRQ, ..Default::default() }),
+        raw(CreateQp {
+            send_ring: work_ring,
+            receive_ring: work_ring,
+            number,
+            context,
+            domain,
+            send_cq: index,
+            receive_cq: index,
+            srq: NO_SRQ,
+            ..Default::default()
+        }),
         modify(QpState::Reset, QpState::Init),
         modify(QpState::Init, QpState::ReadyToReceive),
         modify(QpState::ReadyToReceive, QpState::ReadyToSend),
         modify(QpState::ReadyToSend, QpState::SendDrain),
-        raw(QueryQp { number, reserved: 0 }),
-        raw(WriteKey { pages, address: 0x1000, length: 4096, key, domain, access: Access::ALL, ..Default::default() }),
-        raw(WriteFlow { record: pages, address: 0x1000, length: 100, owner: key, index, entries: 1, kind: 1, ..Default::default() }),
-        raw(WriteFlow { owner: number, index, entries: 64, ..Default::default() }),
-        raw(WriteAddressHandle { path, index, domain }),
-        raw(WriteSource { index, ..Default::default() }),
-        raw(ResizeCq { ring, index, reserved: 0 }),
+        raw(QueryQp {
+            number,
+            reserved: 0,
+        }),
+        raw(WriteKey {
+            pages,
+            address: 0x1000,
+            length: 4096,
+            key,
+            domain,
+            access: Access::ALL,
+            ..Default::default()
+        }),
+        raw(WriteFlow {
+            record: pages,
+            address: 0x1000,
+            length: 100,
+            owner: key,
+            index,
+            entries: 1,
+            kind: 1,
+            ..Default::default()
+        }),
+        raw(WriteFlow {
+            owner: number,
+            index,
+            entries: 64,
+            ..Default::default()
+        }),
+        raw(WriteAddressHandle {
+            path,
+            index,
+            domain,
+        }),
+        raw(WriteSource {
+            index,
+            ..Default::default()
+        }),
+        raw(ResizeCq {
+            ring,
+            index,
+            reserved: 0,
+        }),
         destroy(Table::Flow, index),
         destroy(Table::Source, index),
         destroy(Table::AddressHandle, index),
@@ -106,15 +215,30 @@ fn damaged_commands_have_the_same_outcome() {
         let (core, mut random) = (rtl(0, seed), Rng::with_seed(seed));
         let mut machines = [model_of(&core), core];
         let [(_, pages), _] = machines.each_ref().map(|machine| machine.allocate(4096));
-        for (opcode, good) in commands(Ring { pages, entries: 16, slot_size: 32 }).iter().cycle().take(500) {
+        for (opcode, good) in commands(Ring {
+            pages,
+            entries: 16,
+            slot_size: 32,
+        })
+        .iter()
+        .cycle()
+        .take(500)
+        {
             let mut body = good.clone();
             if random.u8(..3) == 0 {
                 body.resize(body.len() + random.usize(..2) * random.usize(..120), 0);
                 let byte = random.usize(..body.len());
                 body[byte] ^= 1 << random.u8(..8);
             }
-            let [wanted, found] = machines.each_mut().map(|machine| machine.run_raw(*opcode, &body));
-            assert_eq!(found, wanted, "seed {seed}: {:?} {body:x?}, from {good:x?}", Opcode::from_raw(*opcode));
+            let [wanted, found] = machines
+                .each_mut()
+                .map(|machine| machine.run_raw(*opcode, &body));
+            assert_eq!(
+                found,
+                wanted,
+                "seed {seed}: {:?} {body:x?}, from {good:x?}",
+                Opcode::from_raw(*opcode)
+            );
         }
     }
 }
@@ -123,17 +247,39 @@ fn damaged_commands_have_the_same_outcome() {
 fn seal(frame: &mut [u8]) {
     let end = frame.len() - 4;
     let mut covered = [&[0xff; 8], &frame[14..end]].concat();
-    [1, 8, 10, 11, 26, 27, 32].into_iter().for_each(|offset| covered[8 + offset] = 0xff);
+    [1, 8, 10, 11, 26, 27, 32]
+        .into_iter()
+        .for_each(|offset| covered[8 + offset] = 0xff);
     frame[end..].copy_from_slice(&crc32fast::hash(&covered).to_le_bytes());
 }
 
 #[test]
 fn damaged_requests_have_the_same_effect() {
     use Counter::*;
-    let mut sender = Pair::connected(Connection { timeout: 0, ..Connection::default() });
-    let (sge, operands) = (sender.regions[0].sge(5, 8), Extension::Operands(Operands { value: 1, compare: 2 }));
-    for (opcode, extension) in [(SendOpcode::Write, Extension::None), (SendOpcode::FetchAdd, operands), (SendOpcode::Read, Extension::None), (SendOpcode::SendImmediate, Extension::None)] {
-        sender.machines[0].post(0, 0, header(opcode, sge.key, sge.address), extension, &[sge]);
+    let mut sender = Pair::connected(Connection {
+        timeout: 0,
+        ..Connection::default()
+    });
+    let (sge, operands) = (
+        sender.regions[0].sge(5, 8),
+        Extension::Operands(Operands {
+            value: 1,
+            compare: 2,
+        }),
+    );
+    for (opcode, extension) in [
+        (SendOpcode::Write, Extension::None),
+        (SendOpcode::FetchAdd, operands),
+        (SendOpcode::Read, Extension::None),
+        (SendOpcode::SendImmediate, Extension::None),
+    ] {
+        sender.machines[0].post(
+            0,
+            0,
+            header(opcode, sge.key, sge.address),
+            extension,
+            &[sge],
+        );
     }
     sender.post(SendOpcode::Write, 100, 2100);
     let mut frames = Vec::new();
@@ -145,7 +291,15 @@ fn damaged_requests_have_the_same_effect() {
     let core = rtl(1, 0);
     let mut receivers = [model_of(&core), core].map(|mut receiver| {
         let region = receiver.register(REGION / 64, 12);
-        (Network::new(vec![Machine::new(Machine::config(0)), receiver], None, LOSSLESS, 0), region)
+        (
+            Network::new(
+                vec![Machine::new(Machine::config(0)), receiver],
+                None,
+                LOSSLESS,
+                0,
+            ),
+            region,
+        )
     });
     let mut random = Rng::with_seed(1);
     for round in 0..30 * crate::cases() {
@@ -174,10 +328,31 @@ fn damaged_requests_have_the_same_effect() {
                 });
             }
             network.machines.iter_mut().for_each(Machine::destroy_qps);
-            let counters = [IcrcErrors, DropMalformed, DropOversize, DropNotForUs, DropNoQp, DropWrongPeer, DropPkey, DropStaleResponse, DropEthernet, AccessErrors, InvalidRequests, OutOfSequence, Duplicates];
-            (counters.map(|counter| network.machines[1].counter(counter)), answers, region.bytes())
+            let counters = [
+                IcrcErrors,
+                DropMalformed,
+                DropOversize,
+                DropNotForUs,
+                DropNoQp,
+                DropWrongPeer,
+                DropPkey,
+                DropStaleResponse,
+                DropEthernet,
+                AccessErrors,
+                InvalidRequests,
+                OutOfSequence,
+                Duplicates,
+            ];
+            (
+                counters.map(|counter| network.machines[1].counter(counter)),
+                answers,
+                region.bytes(),
+            )
         });
-        let case = format!("round {round}: byte {byte} of frame {victim}, {:x?}", &frames[victim][..frames[victim].len().min(74)]);
+        let case = format!(
+            "round {round}: byte {byte} of frame {victim}, {:x?}",
+            &frames[victim][..frames[victim].len().min(74)]
+        );
         assert_eq!((found.0, found.1), (wanted.0, wanted.1), "{case}");
         assert!(found.2 == wanted.2, "{case}");
     }

@@ -43,6 +43,12 @@ fn machine(number: u8, setup: &pair::Setup) -> Machine {
     let library = path("RIPTIDE_RTL").expect("RIPTIDE_RTL names no library: run hw/tb/test");
     let coverage = path("RIPTIDE_COVERAGE")
         .map(|directory| directory.join(format!("{}.dat", CORES.fetch_add(1, Ordering::Relaxed))));
-    let options = Options { chaos: Some(setup.seed ^ u64::from(number)), coverage: coverage.as_deref(), waveform: None };
-    Machine::with(Box::new(Rtl::new(&library, path_to(number).mac, options).unwrap()))
+    let options = Options {
+        chaos: Some(setup.seed ^ u64::from(number)),
+        coverage: coverage.as_deref(),
+        waveform: None,
+    };
+    Machine::with(Box::new(
+        Rtl::new(&library, path_to(number).mac, options).unwrap(),
+    ))
 }

@@ -23,7 +23,10 @@ fn a_stalled_host_pauses_the_peer_and_then_lets_it_go_on() {
         (0, 0b1001, 26, vec![pfc(0xffff), pfc(0)]),
         (0, 0b1001, 8, vec![pfc(0xffff), pfc(0)]),
     ] {
-        let mut pair = Pair::connected(Connection { traffic_class: dscp << 2, ..Connection::default() });
+        let mut pair = Pair::connected(Connection {
+            traffic_class: dscp << 2,
+            ..Connection::default()
+        });
         pair.machines[1].write(Register::PauseControl.offset(), control);
         pair.machines[1].write(Register::PfcPriorities.offset(), priorities);
         pair.post(Write, 0, 100 << 10);
@@ -33,7 +36,9 @@ fn a_stalled_host_pauses_the_peer_and_then_lets_it_go_on() {
             false
         });
         let receiver = &mut pair.machines[1];
-        frames.iter().for_each(|frame| receiver.nic.receive(&mut receiver.bus, 0, frame));
+        frames
+            .iter()
+            .for_each(|frame| receiver.nic.receive(&mut receiver.bus, 0, frame));
         // While its registers are read, a core's DMA port stalls.
         let mut still = 0;
         while still < 300 {
@@ -47,7 +52,13 @@ fn a_stalled_host_pauses_the_peer_and_then_lets_it_go_on() {
             true
         });
         pauses.truncate(2);
-        assert_eq!(pauses, expected.iter().map(|words| control_frame(words)).collect::<Vec<_>>());
+        assert_eq!(
+            pauses,
+            expected
+                .iter()
+                .map(|words| control_frame(words))
+                .collect::<Vec<_>>()
+        );
         assert_eq!(pair.status(0), Status::Success);
     }
 }
@@ -64,7 +75,9 @@ fn a_reset_under_traffic_cuts_no_frame_and_ends_all_dma() {
             true
         });
         let machine = &mut pair.machines[side];
-        assert!(DeviceStatus(machine.nic.read(Register::Status.offset())).contains(DeviceStatus::READY));
+        assert!(
+            DeviceStatus(machine.nic.read(Register::Status.offset())).contains(DeviceStatus::READY)
+        );
         assert_eq!(machine.counter(Counter::RxPackets), 0);
         let reads = std::mem::take(&mut machine.bus.reads);
         machine.bus.log = Some(Vec::new());
@@ -84,9 +97,28 @@ fn a_failed_read_of_host_memory_fails_its_request() {
         (Read, 1, 1, Status::RemoteAccess),
         (Read, 1, 0, Status::RetriesExceeded),
     ] {
-        let mut pair = Pair::connected(Connection { timeout: 3, ..Connection::default() });
-        let (key, pages) = (pair.regions[side].key, PageTable { root: 1 << 40, page_shift: 12, depth, ..Default::default() });
-        pair.machines[side].expect_done(WriteKey { pages, address: Region::IOVA, length: 4096, key, domain: DOMAIN, access: Access::ALL, ..Default::default() });
+        let mut pair = Pair::connected(Connection {
+            timeout: 3,
+            ..Connection::default()
+        });
+        let (key, pages) = (
+            pair.regions[side].key,
+            PageTable {
+                root: 1 << 40,
+                page_shift: 12,
+                depth,
+                ..Default::default()
+            },
+        );
+        pair.machines[side].expect_done(WriteKey {
+            pages,
+            address: Region::IOVA,
+            length: 4096,
+            key,
+            domain: DOMAIN,
+            access: Access::ALL,
+            ..Default::default()
+        });
         let before = pair.memory();
         assert_eq!(pair.transfer(opcode, 0, 3000), expected);
         assert!(pair.machines[side].counter(Counter::DmaErrors) > 0 && pair.memory() == before);

@@ -71,7 +71,14 @@ impl Connection {
 
 fn ring(machine: &Machine, entries: u32, slot_size: usize) -> (Memory, Ring) {
     let (memory, pages) = machine.allocate(entries as usize * slot_size + 4);
-    (memory, Ring { pages, entries, slot_size: slot_size as u32 })
+    (
+        memory,
+        Ring {
+            pages,
+            entries,
+            slot_size: slot_size as u32,
+        },
+    )
 }
 
 impl Workload {
@@ -80,7 +87,14 @@ impl Workload {
     }
 
     fn ring(&mut self, side: usize, kind: DoorbellKind, index: u32, count: u32) {
-        self.network.machines[side].ring_as(CONTEXT, Doorbell { kind, index, count: count as u16 });
+        self.network.machines[side].ring_as(
+            CONTEXT,
+            Doorbell {
+                kind,
+                index,
+                count: count as u16,
+            },
+        );
     }
 
     fn create(&mut self, index: u32) -> Connection {
@@ -94,12 +108,29 @@ impl Workload {
         let entries = if self.errs(4) { 8 } else { 4 * DEPTH };
         let ends = [0, 1].map(|side| {
             let machine = &mut self.network.machines[side];
-            let [(sends, send_ring), (receives, receive_ring)] = [(); 2].map(|()| ring(machine, DEPTH, SLOT));
+            let [(sends, send_ring), (receives, receive_ring)] =
+                [(); 2].map(|()| ring(machine, DEPTH, SLOT));
             let (completions, ring) = ring(machine, entries, size_of::<Completion>());
             let (context, domain) = (CONTEXT, DOMAIN);
-            machine.expect_done(CreateCq { ring, index, context, ..Default::default() });
-            machine.expect_done(CreateSrq { ring: receive_ring, index, context, domain, reserved: 0 });
-            machine.expect_done(WriteKey { key: index << 8, domain, kind: KeyKind::FastRegion as u8, ..Default::default() });
+            machine.expect_done(CreateCq {
+                ring,
+                index,
+                context,
+                ..Default::default()
+            });
+            machine.expect_done(CreateSrq {
+                ring: receive_ring,
+                index,
+                context,
+                domain,
+                reserved: 0,
+            });
+            machine.expect_done(WriteKey {
+                key: index << 8,
+                domain,
+                kind: KeyKind::FastRegion as u8,
+                ..Default::default()
+            });
             machine.expect_done(CreateQp {
                 send_ring,
                 receive_ring,
@@ -114,15 +145,32 @@ impl Workload {
                 ..Default::default()
             });
             let completions = CompletionQueue::new(completions, entries, index);
-            End { sends, receives, completions, sent: 0, posted: 0, received: 0, is_registered: false }
+            End {
+                sends,
+                receives,
+                completions,
+                sent: 0,
+                posted: 0,
+                received: 0,
+                is_registered: false,
+            }
         });
-        let connection = Connection { index, service, has_srq, ends };
+        let connection = Connection {
+            index,
+            service,
+            has_srq,
+            ends,
+        };
         self.connect(&connection);
         connection
     }
 
     fn connect(&mut self, connection: &Connection) {
-        let (psn, mtu_shift, reads) = (0xff_ffff - self.random.u32(..40), self.random.u8(8..=12), self.random.u8(1..=16));
+        let (psn, mtu_shift, reads) = (
+            0xff_ffff - self.random.u32(..40),
+            self.random.u8(8..=12),
+            self.random.u8(1..=16),
+        );
         for side in 0..2 {
             let attributes = QpAttributes {
                 path: self.paths[1 - side],
@@ -130,7 +178,11 @@ impl Workload {
                 qkey: QKEY,
                 send_psn: psn,
                 receive_psn: psn,
-                access: if self.errs(12) { Access::NONE } else { Access::ALL },
+                access: if self.errs(12) {
+                    Access::NONE
+                } else {
+                    Access::ALL
+                },
                 mtu_shift,
                 timeout: 6,
                 retries: 7,
@@ -141,19 +193,32 @@ impl Workload {
                 ..Default::default()
             };
             let to = QpState::ReadyToSend as u8;
-            self.network.machines[side].expect_done(ModifyQp { attributes, number: connection.number(), to, ..Default::default() });
+            self.network.machines[side].expect_done(ModifyQp {
+                attributes,
+                number: connection.number(),
+                to,
+                ..Default::default()
+            });
         }
     }
 
     /// Buffers of `length` bytes in all, which lie apart in the connection's arena.
     fn buffers(&mut self, connection: &Connection, side: usize, mut length: usize) -> Vec<Sge> {
-        let mut at = (connection.index as usize - 2) * ARENA + self.random.usize(..ARENA - 2 * LONGEST);
+        let mut at =
+            (connection.index as usize - 2) * ARENA + self.random.usize(..ARENA - 2 * LONGEST);
         let count = [1, 1, 2, 8][self.random.usize(..4)];
         let mut buffer = |left: usize| {
-            let size = if left == 0 { length } else { self.random.usize(..=length) };
+            let size = if left == 0 {
+                length
+            } else {
+                self.random.usize(..=length)
+            };
             let sge = self.regions[side].sge(at, size);
             (length, at) = (length - size, at + size + self.random.usize(..70));
-            Sge { key: sge.key ^ u32::from(self.errs(300)), ..sge }
+            Sge {
+                key: sge.key ^ u32::from(self.errs(300)),
+                ..sge
+            }
         };
         (0..count).rev().map(&mut buffer).collect()
     }
@@ -162,17 +227,48 @@ impl Workload {
         let length = if self.errs(30) { 50 } else { LONGEST + 40 };
         let sges = self.buffers(connection, side, length);
         let (end, reserved) = (&mut connection.ends[side], [u8::from(self.errs(150)); 12]);
-        let (slot, next) = ((end.posted % DEPTH) as usize * SLOT, (end.posted + 1) % DEPTH);
-        let (phase, next) = if connection.has_srq { (0, next as u16) } else { (phase(end.posted, DEPTH), 0) };
-        end.receives.write(slot, ReceiveHeader { sges: sges.len() as u8, phase, next, reserved });
-        end.receives.write_bytes(slot + size_of::<ReceiveHeader>(), sges.as_bytes());
+        let (slot, next) = (
+            (end.posted % DEPTH) as usize * SLOT,
+            (end.posted + 1) % DEPTH,
+        );
+        let (phase, next) = if connection.has_srq {
+            (0, next as u16)
+        } else {
+            (phase(end.posted, DEPTH), 0)
+        };
+        end.receives.write(
+            slot,
+            ReceiveHeader {
+                sges: sges.len() as u8,
+                phase,
+                next,
+                reserved,
+            },
+        );
+        end.receives
+            .write_bytes(slot + size_of::<ReceiveHeader>(), sges.as_bytes());
         end.posted += 1;
-        let kind = if connection.has_srq { DoorbellKind::SharedReceive } else { DoorbellKind::Receive };
+        let kind = if connection.has_srq {
+            DoorbellKind::SharedReceive
+        } else {
+            DoorbellKind::Receive
+        };
         self.ring(side, kind, connection.index, end.posted);
     }
 
     fn opcode(&mut self, connection: &mut Connection, side: usize, is_first: bool) -> SendOpcode {
-        let all = [Send, SendImmediate, Write, WriteImmediate, Read, Read, Write, CompareSwap, FetchAdd, SendInvalidate];
+        let all = [
+            Send,
+            SendImmediate,
+            Write,
+            WriteImmediate,
+            Read,
+            Read,
+            Write,
+            CompareSwap,
+            FetchAdd,
+            SendInvalidate,
+        ];
         let choices = match connection.service {
             Service::Rc => all.len(),
             Service::Uc => 4,
@@ -183,7 +279,11 @@ impl Workload {
         // A local operation comes first in its round, so that no failure can race with it.
         if is_first && choices > 2 && self.random.u8(..3) == 0 {
             connection.ends[side].is_registered = !near;
-            return if near { Invalidate } else { SendOpcode::Register };
+            return if near {
+                Invalidate
+            } else {
+                SendOpcode::Register
+            };
         }
         match all[self.random.usize(..choices)] {
             SendInvalidate if !far && !self.errs(4) => Send,
@@ -208,10 +308,16 @@ impl Workload {
         };
         let offset = (connection.index as usize - 2) * ARENA + self.random.usize(..ARENA - LONGEST);
         let remote = self.regions[1 - side].sge(offset, length);
-        let flags = SendFlags::FENCE.when(opcode != Read) | SendFlags::SIGNALED.when(self.random.u8(..4) > 0) | SendFlags::SOLICITED.when(self.random.bool());
+        let flags = SendFlags::FENCE.when(opcode != Read)
+            | SendFlags::SIGNALED.when(self.random.u8(..4) > 0)
+            | SendFlags::SOLICITED.when(self.random.bool());
         let mut header = SendHeader {
             key: remote.key ^ u32::from(self.errs(40)),
-            address: if is_atomic && !self.errs(10) { remote.address.next_multiple_of(8) } else { remote.address },
+            address: if is_atomic && !self.errs(10) {
+                remote.address.next_multiple_of(8)
+            } else {
+                remote.address
+            },
             length: length as u32,
             immediate: self.random.u32(..),
             phase: phase(connection.ends[side].sent, DEPTH),
@@ -222,7 +328,15 @@ impl Workload {
         match opcode {
             SendOpcode::Register => {
                 let pages = self.regions[side].pages;
-                body.extend(Registration { pages, length: 100, access: Access::ALL, ..Default::default() }.as_bytes());
+                body.extend(
+                    Registration {
+                        pages,
+                        length: 100,
+                        access: Access::ALL,
+                        ..Default::default()
+                    }
+                    .as_bytes(),
+                );
             }
             CompareSwap | FetchAdd => {
                 let at = (header.address - Region::IOVA) as usize;
@@ -231,8 +345,13 @@ impl Workload {
                 body.extend(if self.random.bool() { now } else { vec![0; 8] });
             }
             _ if connection.service == Service::Ud => {
-                header.key = if self.errs(10) { 7 } else { [QKEY, 1 << 31][self.random.usize(..2)] };
-                header.address = ((1 + u64::from(self.errs(40))) << 32) | u64::from(connection.number());
+                header.key = if self.errs(10) {
+                    7
+                } else {
+                    [QKEY, 1 << 31][self.random.usize(..2)]
+                };
+                header.address =
+                    ((1 + u64::from(self.errs(40))) << 32) | u64::from(connection.number());
                 if self.random.bool() {
                     header.flags = header.flags | SendFlags::PATH;
                     body.extend(self.paths[1 - side].as_bytes());
@@ -254,7 +373,10 @@ impl Workload {
             body.extend(sges.as_bytes());
         }
         let end = &mut connection.ends[side];
-        end.sends.write_bytes((end.sent % DEPTH) as usize * SLOT, &[header.as_bytes(), &body].concat());
+        end.sends.write_bytes(
+            (end.sent % DEPTH) as usize * SLOT,
+            &[header.as_bytes(), &body].concat(),
+        );
         end.sent += 1;
     }
 
@@ -266,10 +388,16 @@ impl Workload {
             self.post_receive(connection, far);
         }
         if connection.has_srq && self.random.bool() {
-            self.network.machines[far].expect_done(ArmSrq { index, limit: self.random.u32(..8) });
+            self.network.machines[far].expect_done(ArmSrq {
+                index,
+                limit: self.random.u32(..8),
+            });
         }
         if self.random.bool() {
-            self.network.machines[far].ring_as(CONTEXT, connection.ends[far].completions.arm(self.random.bool()));
+            self.network.machines[far].ring_as(
+                CONTEXT,
+                connection.ends[far].completions.arm(self.random.bool()),
+            );
         }
         (0..count).for_each(|id| self.post_send(connection, near, id == 0));
         self.ring(near, DoorbellKind::Send, index, connection.ends[near].sent);
@@ -285,15 +413,34 @@ impl Workload {
                 end.received += u32::from(entry.is_receive());
                 // Of a failed entry, verbs defines no more than this.
                 self.transcript.push(match entry.status {
-                    0 => format!("{:?}", Completion { timestamp: 0, phase: 0, ..entry }),
-                    status => format!("QP {number:x}: {} at {} fails with {status}", entry.opcode & 0x80, entry.index),
+                    0 => format!(
+                        "{:?}",
+                        Completion {
+                            timestamp: 0,
+                            phase: 0,
+                            ..entry
+                        }
+                    ),
+                    status => format!(
+                        "QP {number:x}: {} at {} fails with {status}",
+                        entry.opcode & 0x80,
+                        entry.index
+                    ),
                 });
             }
             machine.expect_done(QuerySrq { index, reserved: 0 });
             let limit = machine.reply().limit;
-            machine.expect_done(QueryQp { number, reserved: 0 });
-            let Reply { state, draining, .. } = machine.reply();
-            self.transcript.push(format!("QP {number:x}, {:?}: state {state}, {draining}, limit {limit}", connection.service));
+            machine.expect_done(QueryQp {
+                number,
+                reserved: 0,
+            });
+            let Reply {
+                state, draining, ..
+            } = machine.reply();
+            self.transcript.push(format!(
+                "QP {number:x}, {:?}: state {state}, {draining}, limit {limit}",
+                connection.service
+            ));
             is_ready &= state == QpState::ReadyToSend as u8;
         }
         is_ready
@@ -301,7 +448,11 @@ impl Workload {
 
     fn modify(&mut self, connection: &Connection, to: QpState) {
         for machine in &mut self.network.machines {
-            machine.expect_done(ModifyQp { number: connection.number(), to: to as u8, ..Default::default() });
+            machine.expect_done(ModifyQp {
+                number: connection.number(),
+                to: to as u8,
+                ..Default::default()
+            });
         }
         self.network.run();
     }
@@ -309,16 +460,34 @@ impl Workload {
     /// Flushes a connection, and makes another in its place.
     fn replace(&mut self, connection: &mut Connection) {
         // So many that their flush may overflow the CQ.
-        while self.random.u8(..10) > 0 && connection.ends[0].posted - connection.ends[0].received < DEPTH - 1 {
+        while self.random.u8(..10) > 0
+            && connection.ends[0].posted - connection.ends[0].received < DEPTH - 1
+        {
             self.post_receive(connection, 0);
         }
-self.network.run();
-self.modify(connection, if self.transcript.len() % 3 == 0 { QpState::Reset } else { QpState::Error });
+        self.network.run();
+        self.modify(
+            connection,
+            if self.transcript.len() % 3 == 0 {
+                QpState::Reset
+            } else {
+                QpState::Error
+            },
+        );
         self.collect(connection);
         let index = connection.index;
         for machine in &mut self.network.machines {
-            for (table, id) in [(Table::Qp, connection.number()), (Table::Srq, index), (Table::Cq, index), (Table::Key, index << 8)] {
-                machine.expect_done(Destroy { id, table: table as u8, ..Default::default() });
+            for (table, id) in [
+                (Table::Qp, connection.number()),
+                (Table::Srq, index),
+                (Table::Cq, index),
+                (Table::Key, index << 8),
+            ] {
+                machine.expect_done(Destroy {
+                    id,
+                    table: table as u8,
+                    ..Default::default()
+                });
             }
         }
         *connection = self.create(index);
@@ -327,23 +496,50 @@ self.modify(connection, if self.transcript.len() % 3 == 0 { QpState::Reset } els
     fn note_machines(&mut self) {
         use Counter::*;
         for (machine, region) in self.network.machines.iter().zip(&self.regions) {
-            let mut events: Vec<_> = machine.events().iter().map(|event| (event.kind, event.object)).collect();
+            let mut events: Vec<_> = machine
+                .events()
+                .iter()
+                .map(|event| (event.kind, event.object))
+                .collect();
             events.retain(|event| event.0 != EventKind::FlowMiss as u8);
             events.sort_unstable();
-            let counters = [AccessErrors, InvalidRequests, DropQkey, DropNoReceive, CqOverflows, BadDoorbells, IcrcErrors, DropMalformed];
+            let counters = [
+                AccessErrors,
+                InvalidRequests,
+                DropQkey,
+                DropNoReceive,
+                CqOverflows,
+                BadDoorbells,
+                IcrcErrors,
+                DropMalformed,
+            ];
             let mut hash = DefaultHasher::new();
             region.bytes().hash(&mut hash);
-            self.transcript.push(format!("events {events:x?}, counters {:?}, memory {:x}", counters.map(|counter| machine.counter(counter)), hash.finish()));
+            self.transcript.push(format!(
+                "events {events:x?}, counters {:?}, memory {:x}",
+                counters.map(|counter| machine.counter(counter)),
+                hash.finish()
+            ));
         }
     }
 
     /// Runs the workload of `seed`, and gives its transcript.
     pub fn run(mut machines: [Machine; 2], seed: u64) -> Vec<String> {
         let mut random = Rng::with_seed(seed);
-        let (is_faulty, is_selective, page_shift) = (seed % 3 == 2, random.bool(), [12, 12, 14, 21][random.usize(..4)]);
+        let (is_faulty, is_selective, page_shift) = (
+            seed % 3 == 2,
+            random.bool(),
+            [12, 12, 14, 21][random.usize(..4)],
+        );
         let (is_ipv6, vlan) = (random.bool(), if random.bool() { NO_VLAN } else { 77 });
         let paths = [0, 1].map(|number| {
-            let mut path = Path { source: 3, traffic_class: random.u8(..) & !3, priority: 5, flow_label: 0xabcde, ..path_to(number) };
+            let mut path = Path {
+                source: 3,
+                traffic_class: random.u8(..) & !3,
+                priority: 5,
+                flow_label: 0xabcde,
+                ..path_to(number)
+            };
             path.ip[0] = if is_ipv6 { 0xfd } else { 0 };
             path.ip[15] += 8;
             path
@@ -352,25 +548,65 @@ self.modify(connection, if self.transcript.len() % 3 == 0 { QpState::Reset } els
             let (machine, Path { ip, mac, .. }) = (&mut machines[side], paths[side]);
             machine.tune(Tunable::SelectiveRepeat, is_selective.into());
             machine.write(Register::PortQueue.offset(), 0xab_0002);
-            machine.write(Register::PortControl.offset(), 1 + 2 * u32::from(random.bool()));
-            machine.expect_done(WriteSource { ip, mac, vlan, index: 3, reserved: 0 });
-            machine.expect_done(WriteAddressHandle { path: paths[1 - side], index: 1, domain: DOMAIN });
+            machine.write(
+                Register::PortControl.offset(),
+                1 + 2 * u32::from(random.bool()),
+            );
+            machine.expect_done(WriteSource {
+                ip,
+                mac,
+                vlan,
+                index: 3,
+                reserved: 0,
+            });
+            machine.expect_done(WriteAddressHandle {
+                path: paths[1 - side],
+                index: 1,
+                domain: DOMAIN,
+            });
             let region = machine.register(CONNECTIONS as usize * ARENA, page_shift);
             region.fill(seed + (side << 40) as u64);
             region
         });
         let chance = if is_faulty { 0.03 } else { 0.0 };
-        let faults = Faults { loss: chance, reorder: chance, duplicate: chance, mark: chance, delay: 2000 };
+        let faults = Faults {
+            loss: chance,
+            reorder: chance,
+            duplicate: chance,
+            mark: chance,
+            delay: 2000,
+        };
         let network = Network::new(machines.into(), None, faults, seed);
-        let mut workload = Self { network, regions, paths, random, is_faulty, transcript: Vec::new() };
+        let mut workload = Self {
+            network,
+            regions,
+            paths,
+            random,
+            is_faulty,
+            transcript: Vec::new(),
+        };
 
-        let mut connections: Vec<_> = (2..2 + CONNECTIONS).map(|index| workload.create(index)).collect();
+        let mut connections: Vec<_> = (2..2 + CONNECTIONS)
+            .map(|index| workload.create(index))
+            .collect();
         for (index, connection) in (0..).zip(&connections).filter(|_| is_faulty) {
-            let lease = WriteFlow { owner: connection.number(), index, first_entry: 64 * index, entries: 64, ..Default::default() };
-            workload.network.machines.iter_mut().for_each(|machine| machine.expect_done(lease));
+            let lease = WriteFlow {
+                owner: connection.number(),
+                index,
+                first_entry: 64 * index,
+                entries: 64,
+                ..Default::default()
+            };
+            workload
+                .network
+                .machines
+                .iter_mut()
+                .for_each(|machine| machine.expect_done(lease));
         }
         for _ in 0..ROUNDS {
-            connections.iter_mut().for_each(|connection| workload.post(connection));
+            connections
+                .iter_mut()
+                .for_each(|connection| workload.post(connection));
             workload.network.run();
             for connection in &mut connections {
                 if !workload.collect(connection) || workload.errs(15) {

@@ -144,7 +144,8 @@ fn sections() -> Vec<(&'static str, Vec<Description>)> {
         ),
         ("Flows", all![flow::FlowKind, flow::WindowRecord]),
         ("Events", all![event::Event, event::EventKind]),
-        ("Counters", all![counter::Counter]), ]
+        ("Counters", all![counter::Counter]),
+    ]
 }
 
 fn layouts_page() -> Result<String, std::fmt::Error> {
@@ -228,8 +229,15 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let writes = std::env::args().any(|argument| argument == "--write");
     let mut status = ExitCode::SUCCESS;
-    let hardware: Vec<_> = sections().into_iter().flat_map(|(_, descriptions)| descriptions).collect();
-for (path, text) in [ ("hw/rtl/riptide_abi_pkg.sv", system_verilog::package(&hardware)?),
+    let hardware: Vec<_> = sections()
+        .into_iter()
+        .flat_map(|(_, descriptions)| descriptions)
+        .collect();
+    for (path, text) in [
+        (
+            "hw/rtl/riptide_abi_pkg.sv",
+            system_verilog::package(&hardware)?,
+        ),
         ("Documentation/hardware-layouts.md", layouts_page()?),
         ("include/uapi/rdma/riptide-abi.h", c_header()?),
     ] {

@@ -17,7 +17,11 @@ const KEYWORDS: [&str; 5] = ["bind", "context", "inline", "priority", "table"];
 
 fn member(name: &str) -> String {
     let name = name.to_lowercase();
-    if KEYWORDS.contains(&name.as_str()) { name + "_" } else { name }
+    if KEYWORDS.contains(&name.as_str()) {
+        name + "_"
+    } else {
+        name
+    }
 }
 
 fn bits(item: &Item) -> usize {
@@ -26,19 +30,35 @@ fn bits(item: &Item) -> usize {
 
 /// Each field of a layout, with its size in bytes.
 fn fields(items: &[Item], size: usize) -> impl DoubleEndedIterator<Item = (&Item, usize)> {
-    (0..items.len()).map(move |index| (&items[index], items.get(index + 1).map_or(size, |next| next.value) - items[index].value))
+    (0..items.len()).map(move |index| {
+        (
+            &items[index],
+            items.get(index + 1).map_or(size, |next| next.value) - items[index].value,
+        )
+    })
 }
 
 /// The bits that must be zero, first byte first.
 fn reserved(description: &Description, all: &[Description]) -> Vec<u8> {
     let Shape::Layout(size) = description.shape else {
-        let defined = description.items.iter().fold(0, |mask, item| mask | item.value);
+        let defined = description
+            .items
+            .iter()
+            .fold(0, |mask, item| mask | item.value);
         return (!defined).to_le_bytes()[..bits(&description.items[0]) / 8].to_vec();
     };
-    let of_field = |(item, size): (&Item, usize)| match all.iter().find(|other| other.name == item.ty) {
-        Some(nested) => reserved(nested, all),
-        None => vec![if item.name.starts_with("reserved") { 0xff } else { 0 }; size],
-    };
+    let of_field =
+        |(item, size): (&Item, usize)| match all.iter().find(|other| other.name == item.ty) {
+            Some(nested) => reserved(nested, all),
+            None => vec![
+                if item.name.starts_with("reserved") {
+                    0xff
+                } else {
+                    0
+                };
+                size
+            ],
+        };
     fields(description.items, size).flat_map(of_field).collect()
 }
 
@@ -47,8 +67,16 @@ fn declare(out: &mut String, description: &Description, all: &[Description]) -> 
     let (snake, width) = (snake_case(name), bits(&items[0]));
     match description.shape {
         Shape::Codes => {
-            let codes: Vec<_> = items.iter().map(|item| format!("    {name}{} = {width}'h{:x}", item.name, item.value)).collect();
-            writeln!(out, "\n  typedef enum logic [{}:0] {{\n{}\n  }} {snake}_e;", width - 1, codes.join(",\n"))?;
+            let codes: Vec<_> = items
+                .iter()
+                .map(|item| format!("    {name}{} = {width}'h{:x}", item.name, item.value))
+                .collect();
+            writeln!(
+                out,
+                "\n  typedef enum logic [{}:0] {{\n{}\n  }} {snake}_e;",
+                width - 1,
+                codes.join(",\n")
+            )?;
             if matches!(name, "Counter" | "EventKind" | "Tunable") {
                 writeln!(out, "  localparam int Num{name} = {};", items.len())?;
             }
@@ -57,9 +85,19 @@ fn declare(out: &mut String, description: &Description, all: &[Description]) -> 
         Shape::Flags => {
             writeln!(out, "\n  typedef struct packed {{")?;
             let mut top = width;
-            for (bit, item) in items.iter().rev().map(|item| (item.value.trailing_zeros() as usize, item)) {
+            for (bit, item) in items
+                .iter()
+                .rev()
+                .map(|item| (item.value.trailing_zeros() as usize, item))
+            {
                 if bit + 1 < top {
-                    writeln!(out, "    logic [{}:{}] undefined_{};", top - 1, bit + 1, bit + 1)?;
+                    writeln!(
+                        out,
+                        "    logic [{}:{}] undefined_{};",
+                        top - 1,
+                        bit + 1,
+                        bit + 1
+                    )?;
                 }
                 writeln!(out, "    logic {};", member(item.name))?;
                 top = bit;
@@ -70,12 +108,29 @@ fn declare(out: &mut String, description: &Description, all: &[Description]) -> 
             writeln!(out, "\n  typedef struct packed {{")?;
             for (item, size) in fields(items, size).rev() {
                 let is_nested = all.iter().any(|other| other.name == item.ty);
-                let ty = if is_nested { format!("{}_t", snake_case(item.ty)) } else { format!("logic [{}:0]", 8 * size - 1) };
+                let ty = if is_nested {
+                    format!("{}_t", snake_case(item.ty))
+                } else {
+                    format!("logic [{}:0]", 8 * size - 1)
+                };
                 writeln!(out, "    {ty} {};", member(item.name))?;
             }
-            let mask = reserved(description, all).iter().rev().fold(String::new(), |digits, byte| digits + &format!("{byte:02x}"));
-            writeln!(out, "  }} {snake}_t;\n\n  function automatic logic {snake}_ok({snake}_t given);")?;
-            writeln!(out, "    return (given & {}'h{:0>1}) == '0;\n  endfunction", 8 * size, mask.trim_start_matches('0'))
+            let mask = reserved(description, all)
+                .iter()
+                .rev()
+                .fold(String::new(), |digits, byte| {
+                    digits + &format!("{byte:02x}")
+                });
+            writeln!(
+                out,
+                "  }} {snake}_t;\n\n  function automatic logic {snake}_ok({snake}_t given);"
+            )?;
+            writeln!(
+                out,
+                "    return (given & {}'h{:0>1}) == '0;\n  endfunction",
+                8 * size,
+                mask.trim_start_matches('0')
+            )
         }
     }
 }
@@ -87,7 +142,11 @@ fn tunables(out: &mut String) -> std::fmt::Result {
         format!("      '{{{least}, 32'd{most}, {}}}", tunable.initial())
     };
     let rows: Vec<_> = Tunable::ALL.iter().map(row).collect();
-    writeln!(out, "  localparam tunable_t Tunables[NumTunable] = '{{\n{}\n  }};", rows.join(",\n"))
+    writeln!(
+        out,
+        "  localparam tunable_t Tunables[NumTunable] = '{{\n{}\n  }};",
+        rows.join(",\n")
+    )
 }
 
 /// Declares `all`, each after those that it holds.
@@ -101,8 +160,16 @@ pub fn package(all: &[Description]) -> Result<String, std::fmt::Error> {
         Version::CURRENT.raw()
     );
     let mut waiting = all.to_vec();
-    let is_ready = |description: &Description, waiting: &[Description]| description.items.iter().all(|item| waiting.iter().all(|other| other.name != item.ty));
-    while let Some(position) = waiting.iter().position(|description| is_ready(description, &waiting)) {
+    let is_ready = |description: &Description, waiting: &[Description]| {
+        description
+            .items
+            .iter()
+            .all(|item| waiting.iter().all(|other| other.name != item.ty))
+    };
+    while let Some(position) = waiting
+        .iter()
+        .position(|description| is_ready(description, &waiting))
+    {
         declare(&mut out, &waiting.remove(position), all)?;
     }
     tunables(&mut out)?;
