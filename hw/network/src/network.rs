@@ -71,7 +71,7 @@ impl Network {
         let (Machine { nic, bus, .. }, link, now) =
             (&mut self.machines[index], &mut self.links[index], self.now);
         for steps in 0.. {
-            assert!(steps < 1_000_000, "machine {index} works on without end");
+            assert!(steps < 50_000, "machine {index} works on without end");
             if link.busy_until(now).is_some() {
                 return;
             }

@@ -183,7 +183,7 @@ module riptide_early
           {lane_d.seen, lane_d.is_rewinding, lane_d.owes_rewind} = {marking_q + 12'd1, 2'b00};
         if (lane.scanned == marking_q) lane_d.scanned = marking_q + 1;
         if (is_response && psn_before(heard_o, packet_i.psn)) heard_o = packet_i.psn;
-        progress_o.done = marking_q + 1 == psn + near_t'(packets);
+        progress_o.done = marking_q + 12'd1 == psn + near_t'(packets);
       end
       // In a gap it stays a part of that gap. Beyond the frontier, only the first of a run of such
       // packets asks, unless it is the very one that was asked for.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::guest::{Io, Role, SHARES};
-use crate::options::Peer;
+use crate::options::{Kernel, Peer};
 use crate::{streams, Run};
 
 /// `/dev/kvm` may open on a machine that cannot run a guest, and QEMU then hangs.
@@ -61,6 +61,10 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
          kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
     );
     // Each namespace then sees only its own device. But rxe does not survive the move.
+    if options.kernel == Kernel::Debug {
+        // The checkers make each of QP1's 512 buffers cost milliseconds.
+        kernel_line += " ib_core.recv_queue_size=64";
+    }
     if options.peer != Peer::Rxe {
         kernel_line += " ib_core.netns_mode=0";
     }
