@@ -2,6 +2,8 @@
 
 #include <net/addrconf.h>
 
+#include <linux/debugfs.h>
+
 #include "helpers.h"
 
 struct ib_device *rust_rdma_alloc_device(size_t size)
@@ -38,6 +40,27 @@ void rust_rdma_init_group(struct attribute_group *group, const char *name, struc
 ssize_t rust_rdma_emit(char *page, u32 value)
 {
 	return sysfs_emit(page, "%u\n", value);
+}
+
+static int source_show(struct seq_file *file, void *unused)
+{
+	int (**show)(void *, void *) = file->private;
+
+	return (*show)(file, file->private);
+}
+DEFINE_SHOW_ATTRIBUTE(source);
+
+void *rust_rdma_debugfs_create(const char *folder, const char *file, void *source)
+{
+	struct dentry *parent = debugfs_create_dir(folder, NULL);
+
+	debugfs_create_file(file, 0400, parent, source, &source_fops);
+	return parent;
+}
+
+void rust_rdma_debugfs_remove(void *folder)
+{
+	debugfs_remove(folder);
 }
 
 void rust_rdma_init_work(struct work_struct *work, work_func_t run)

@@ -56,6 +56,9 @@ void rust_rdma_init_attribute(struct device_attribute *attribute, const char *na
 void rust_rdma_init_group(struct attribute_group *group, const char *name, struct attribute **list);
 ssize_t rust_rdma_emit(char *page, u32 value);
 
+void *rust_rdma_debugfs_create(const char *folder, const char *file, void *source);
+void rust_rdma_debugfs_remove(void *folder);
+
 void rust_rdma_init_work(struct work_struct *work, work_func_t run);
 void rust_rdma_queue_work(struct work_struct *work);
 

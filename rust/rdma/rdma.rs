@@ -48,6 +48,7 @@ pub mod ah;
 pub mod attachment;
 pub mod context;
 pub mod cq;
+pub mod debugfs;
 pub mod device;
 pub mod mr;
 pub mod net;

@@ -2,31 +2,35 @@
 
 //! The flow table in debugfs: `riptide-DEVICE/flows`.
 
-use kernel::debugfs::{Dir, File};
+
 use kernel::device;
 use kernel::fmt::{self, Formatter};
 use kernel::prelude::*;
 use kernel::str::CString;
 use kernel::sync::Arc;
+use rdma::debugfs::{self, Show};
 use riptide_abi::command::WriteFlow;
 
 use super::Claim;
 use crate::nic::Nic;
 
 pub(super) struct Report {
-    _file: Pin<KBox<File<Arc<Nic>>>>,
+    _file: debugfs::Report<Table>,
+}
+
+struct Table(Arc<Nic>);
+
+impl Show for Table {
+    fn show(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        write(&self.0, out)
+    }
 }
 
 impl Report {
     pub(super) fn new(device: &device::Device, nic: &Arc<Nic>) -> Result<Self> {
-        let folder = Dir::new(&CString::try_from_fmt(fmt!("riptide-{}", device.name()))?);
-        let file = folder.read_callback_file(
-            c"flows",
-            nic.clone(),
-            &|nic: &Arc<Nic>, out: &mut Formatter<'_>| write(nic, out),
-        );
+        let folder = CString::try_from_fmt(fmt!("riptide-{}", device.name()))?;
         Ok(Self {
-            _file: KBox::pin_init(file, GFP_KERNEL)?,
+            _file: debugfs::Report::new(&folder, c"flows", Table(nic.clone()))?,
         })
     }
 }
