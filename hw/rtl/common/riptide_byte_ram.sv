@@ -54,7 +54,8 @@ module riptide_byte_ram #(
   assign enables = write_position_i[LaneBits] ? {mask[Bytes-1:0], mask[2*Bytes-1:Bytes]} : mask;
 
   for (genvar bank = 0; bank < 2; bank++) begin : gen_bank
-    logic [8*Bytes-1:0] memory[Rings << RowBits];
+    // It is too shallow to fill UltraRAM.
+    (* ram_style = "block" *) logic [8*Bytes-1:0] memory[Rings << RowBits];
     logic [RowBits-1:0] write_row, read_row;
 
     assign write_row = write_position_i[Bits-1-:RowBits]

@@ -87,7 +87,7 @@ fn row(name: &str, figures: &Figures) {
         multipliers,
         depth,
     } = figures;
-    let megabits = *ram_bits as f64 / f64::from(1 << 20);
+    let megabits = *ram_bits as f64 / 1e6;
     println!("| {name:20} | {luts:7} | {flip_flops:10} | {megabits:11.2} | {multipliers:4} | {depth:12} |");
 }
 
@@ -98,7 +98,8 @@ fn synthesize(family: Family, options: &Options) -> Result<()> {
     let mut yosys = Command::new(&options.yosys);
     yosys.args([
         "-q",
-        "-q",
+        "-w",
+        "Resizing cell port",
         "-l",
         &log,
         "-p",
