@@ -4,7 +4,6 @@
 //!
 //! The `kernel` crate's files name no module, so one that is open would outlive its module's code.
 
-
 use kernel::fmt::{self, Formatter};
 use kernel::prelude::*;
 use kernel::seq_file::SeqFile;
@@ -40,11 +39,22 @@ unsafe impl<T: Send> Send for Report<T> {}
 impl<T: Show> Report<T> {
     /// Makes `folder/file`. As is usual, it is no error if debugfs cannot.
     pub fn new(folder: &CStr, file: &CStr, data: T) -> Result<Self> {
-        let source = KBox::new(Source { show: show::<T>, data }, GFP_KERNEL)?;
+        let source = KBox::new(
+            Source {
+                show: show::<T>,
+                data,
+            },
+            GFP_KERNEL,
+        )?;
         let private = core::ptr::from_ref(&*source).cast_mut().cast();
         // SAFETY: The names are copied, and the source is freed only after the file is removed.
-        let folder = unsafe { bindings::rust_rdma_debugfs_create(folder.as_char_ptr(), file.as_char_ptr(), private) };
-        Ok(Self { folder, _source: source })
+        let folder = unsafe {
+            bindings::rust_rdma_debugfs_create(folder.as_char_ptr(), file.as_char_ptr(), private)
+        };
+        Ok(Self {
+            folder,
+            _source: source,
+        })
     }
 }
 

@@ -2,7 +2,6 @@
 
 //! The flow table in debugfs: `riptide-DEVICE/flows`.
 
-
 use kernel::device;
 use kernel::fmt::{self, Formatter};
 use kernel::prelude::*;
