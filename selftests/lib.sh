@@ -52,7 +52,9 @@ await_neighbours() {
 	eventually peer ping -q -c 1 -W 1 192.0.2.1 >/dev/null
 }
 
+# sysfs repeats its last reading within a jiffy.
 counter() {
+	sleep 0.02
 	cat "/sys/class/infiniband/riptide0/ports/1/hw_counters/$1"
 }
 
@@ -99,10 +101,23 @@ pair() {
 	"${at_server[@]}" timeout 100 "${server[@]/@server/$address}" &
 	local process=$!
 	if ! await-listener "${listener[@]}" || ! "${at_client[@]}" timeout 100 "${client[@]/@server/$address}"; then
-		kill "$process"
+		kill "$process" && wait "$process"
 		return 1
 	fi
 	wait "$process"
+}
+
+# With -R, perftest's ends meet before its server listens for the second connection. A client that
+# comes first is rejected for want of a listener, on any device. Such a run is made again.
+pair_in_order() {
+	local log=$TMPDIR/pair.log status
+	for _ in 1 2 3 4 5; do
+		status=0
+		pair "$@" >"$log" 2>&1 || status=$?
+		cat "$log"
+		[[ $status != 0 && $* == *' -R'* ]] && grep -q 'EVENT_REJECTED; error: 8\.' "$log" || break
+	done
+	return "$status"
 }
 
 # both_ways NAME BYTES SERVER... -- CLIENT...
@@ -111,8 +126,8 @@ pair() {
 both_ways() {
 	local name=$1 bytes=$2
 	shift 2
-	check "$name" carries "$bytes" pair near "$@"
-	[[ -n $RIPTIDE_ALIKE ]] || check "$name, from the peer" carries "$bytes" pair far "$@"
+	check "$name" carries "$bytes" pair_in_order near "$@"
+	[[ -n $RIPTIDE_ALIKE ]] || check "$name, from the peer" carries "$bytes" pair_in_order far "$@"
 }
 
 # same_both_ways BYTES COMMAND...

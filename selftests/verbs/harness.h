@@ -145,6 +145,7 @@ void connect_ends(struct end *a, struct end *b, struct options options);
 struct link *make_link(struct host *a, struct host *b, struct options options);
 void set_state(struct end *end, enum ibv_qp_state state);
 enum ibv_qp_state state_of(struct end *end);
+void check_failed(struct end *end);
 
 /* traffic.c */
 void fill(void *memory, size_t size, uint64_t seed);

@@ -147,3 +147,12 @@ enum ibv_qp_state state_of(struct end *end)
 	CHECK(!ibv_query_qp(end->qp, &attributes, IBV_QP_STATE, &(struct ibv_qp_init_attr){}));
 	return attributes.qp_state;
 }
+
+/* rxe changes the state a moment after it has given the completion. */
+void check_failed(struct end *end)
+{
+	double deadline = now() + (end->host->is_riptide ? 0 : 10);
+
+	while (state_of(end) != IBV_QPS_ERR)
+		CHECK(now() < deadline);
+}

@@ -52,10 +52,25 @@ void skip_on_rtl(struct host *host)
 		_exit(SKIPPED);
 }
 
+static void await_tick(void)
+{
+	struct timespec start, time;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &start);
+	do {
+		usleep(500);
+		clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+	} while (time.tv_nsec == start.tv_nsec);
+}
+
 uint64_t counter(struct host *host, const char *name)
 {
 	char text[32] = "";
 	int file = openat(host->counters, name, O_RDONLY);
+
+	/* sysfs repeats its last reading within a jiffy, which starts just before the clock moves. */
+	await_tick();
+	await_tick();
 
 	CHECK(file >= 0 && read(file, text, sizeof(text) - 1) > 0);
 	close(file);

@@ -83,10 +83,10 @@ static void check_remote_fault(struct host *a, struct host *b, enum ibv_wr_opcod
 	wr.send_flags = 0;
 	CHECK_EQUAL(run_request(&link->a, &wr), IBV_WC_REM_ACCESS_ERR);
 	CHECK(holds(link->a.buffer, SIZE, 1) && holds(link->b.buffer, SIZE, 2));
-	CHECK_EQUAL(state_of(&link->a), IBV_QPS_ERR);
+	check_failed(&link->a);
 	if (b->is_riptide) {
 		CHECK(await_event(b, IBV_EVENT_QP_ACCESS_ERR).element.qp == link->b.qp);
-		CHECK_EQUAL(state_of(&link->b), IBV_QPS_ERR);
+		check_failed(&link->b);
 	}
 }
 
