@@ -8,7 +8,7 @@ rdma := rust/rdma/rdma
 bindings := rust/rdma/bindings_generated.rs
 
 obj-m := riptide.o
-riptide-y := $(driver).o $(abi).o $(rdma).o rust/rdma/attachment.o rust/rdma/helpers.o
+riptide-y := $(driver).o $(abi).o $(rdma).o $(addprefix rust/rdma/,attachment.o helpers.o net_helpers.o)
 
 RUSTFLAGS_$(abi).o := --emit=metadata=$(obj)/rust/abi/libriptide_abi.rmeta
 RUSTFLAGS_$(rdma).o := --emit=metadata=$(obj)/rust/rdma/librdma.rmeta

@@ -67,6 +67,7 @@ programs: build/rdma-core
 			ln -sf ../cargo/release/libriptide.so build/provider/$$name; done
 
 selftests: programs
+	@$(call link,build/dpdk,tools/setup/unpack dpdk-dev librte-net-af-xdp25)
 	@$(MAKE) -s --no-print-directory -C selftests
 
 # Points the link $(1) at what the command $(2) prints.

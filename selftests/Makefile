@@ -7,7 +7,7 @@ CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -I../include -I.
 LDLIBS := -libverbs -L../build/provider -lriptide -Wl,-rpath,'$$ORIGIN/../provider'
 
 .PHONY: all tidy
-all: $(out)/verbs $(out)/allreduce $(out)/window
+all: $(out)/verbs $(out)/allreduce $(out)/window $(out)/xdp.o
 
 $(out)/verbs: $(patsubst verbs/%.c,$(out)/%.o,$(wildcard verbs/*.c))
 	$(CC) -o $@ $^ $(LDLIBS) -lpthread
@@ -23,6 +23,10 @@ $(out)/allreduce: applications/allreduce.c
 $(out)/window: ../Documentation/examples/window.c
 	@mkdir -p $(out)
 	$(CC) $(CFLAGS) -o $@ $< $(LDLIBS)
+
+$(out)/xdp.o: applications/xdp.c
+	@mkdir -p $(out)
+	clang --target=bpf $(CFLAGS) -g0 -I/usr/include/x86_64-linux-gnu -c -o $@ $<
 
 tidy:
 	clang-tidy --quiet --config-file=.clang-tidy */*.c ../Documentation/examples/*.c -- $(CFLAGS) $$(mpicc --showme:compile)

@@ -37,6 +37,15 @@ tap() {
 	"$@" || failures=$((failures + 1))
 }
 
+# shows PATTERN COMMAND...
+shows() {
+	local pattern=$1 output
+	shift
+	output=$("$@")
+	echo "$output"
+	grep -q -E "$pattern" <<<"$output"
+}
+
 # eventually COMMAND...
 eventually() {
 	local deadline=$((SECONDS + 30))

@@ -6,6 +6,7 @@ riptide_call_pkg.sv
 riptide_gap_pkg.sv
 riptide_qp_pkg.sv
 riptide_work_pkg.sv
+fabric/riptide_stream_pkg.sv
 wire/riptide_crc_pkg.sv
 common/riptide_byte_ram.sv
 common/riptide_fifo.sv
@@ -42,7 +43,9 @@ wire/riptide_ingress.sv
 wire/riptide_parse.sv
 wire/riptide_seal.sv
 wire/riptide_pause.sv
+wire/riptide_steering.sv
 wire/riptide_port.sv
+fabric/riptide_stream.sv
 flow/riptide_early.sv
 flow/riptide_flows.sv
 flow/riptide_gaps.sv

@@ -33,6 +33,7 @@ package riptide_abi_pkg;
     RegisterMaxReads = 16'h70,
     RegisterReplayRecords = 16'h74,
     RegisterMaxMtu = 16'h78,
+    RegisterSteeringRules = 16'h7c,
     RegisterCommandRingLow = 16'h100,
     RegisterCommandRingHigh = 16'h104,
     RegisterCommandDoorbell = 16'h108,
@@ -48,11 +49,15 @@ package riptide_abi_pkg;
     RegisterEventDoorbell = 16'h800,
     RegisterCounters = 16'h1000,
     RegisterFlowSlots = 16'h2000,
-    RegisterTidEntries = 16'h2004
+    RegisterTidEntries = 16'h2004,
+    RegisterStreamPorts = 16'h3000,
+    RegisterRules = 16'h4000
   } register_e;
 
   typedef struct packed {
-    logic [31:12] undefined_12;
+    logic [31:14] undefined_14;
+    logic steering;
+    logic streams;
     logic pause;
     logic congestion_control;
     logic flows;
@@ -202,7 +207,8 @@ package riptide_abi_pkg;
     OpcodeWriteAddressHandle = 8'hd,
     OpcodeWriteSource = 8'he,
     OpcodeWriteMember = 8'hf,
-    OpcodeWriteFlow = 8'h20
+    OpcodeWriteFlow = 8'h20,
+    OpcodeBindStream = 8'h30
   } opcode_e;
 
   typedef struct packed {
@@ -629,6 +635,70 @@ package riptide_abi_pkg;
   endfunction
 
   typedef struct packed {
+    logic [7:1] undefined_1;
+    logic drop;
+  } stream_flags_t;
+
+  typedef struct packed {
+    logic [47:0] reserved;
+    stream_flags_t flags;
+    logic [7:0] port;
+    logic [31:0] buffers;
+    logic [31:0] buffer_size;
+    logic [31:0] key;
+    logic [31:0] qp;
+    logic [63:0] setting;
+    logic [63:0] address;
+  } bind_stream_t;
+
+  function automatic logic bind_stream_ok(bind_stream_t given);
+    return (given & 320'hfffffffffffffe000000000000000000000000000000000000000000000000000000000000000000) == '0;
+  endfunction
+
+  typedef struct packed {
+    logic [31:1] undefined_1;
+    logic loopback;
+  } rule_flags_t;
+
+  typedef struct packed {
+    logic [7:3] undefined_3;
+    logic ports;
+    logic ip;
+    logic tagged_;
+  } layers_t;
+
+  typedef struct packed {
+    logic [7:0] reserved;
+    layers_t layers;
+    logic [7:0] traffic_class;
+    logic [7:0] protocol;
+    logic [15:0] destination_port;
+    logic [15:0] source_port;
+    logic [127:0] destination_ip;
+    logic [127:0] source_ip;
+    logic [15:0] ether_type;
+    logic [15:0] vlan;
+    logic [47:0] source_mac;
+    logic [47:0] destination_mac;
+  } frame_key_t;
+
+  function automatic logic frame_key_ok(frame_key_t given);
+    return (given & 448'hfff8000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000) == '0;
+  endfunction
+
+  typedef struct packed {
+    logic [31:0] qp;
+    rule_flags_t flags;
+    logic [63:0] reserved;
+    frame_key_t mask;
+    frame_key_t value;
+  } rule_t;
+
+  function automatic logic rule_ok(rule_t given);
+    return (given & 1024'hfffffffefffffffffffffffffff8000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000fff8000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000) == '0;
+  endfunction
+
+  typedef struct packed {
     logic [7:0] phase;
     logic [7:0] kind;
     logic [79:0] reserved;
@@ -702,9 +772,15 @@ package riptide_abi_pkg;
     CounterCnpsIgnored = 16'h2b,
     CounterTxPauses = 16'h2c,
     CounterRxPauses = 16'h2d,
-    CounterDropBufferFull = 16'h2e
+    CounterDropBufferFull = 16'h2e,
+    CounterPayloadReads = 16'h2f,
+    CounterStreamFrames = 16'h30,
+    CounterStreamDropped = 16'h31,
+    CounterStreamBroken = 16'h32,
+    CounterStreamCredits = 16'h33,
+    CounterSteered = 16'h34
   } counter_e;
-  localparam int NumCounter = 47;
+  localparam int NumCounter = 53;
 
   typedef struct packed {
     int least;

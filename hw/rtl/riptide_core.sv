@@ -7,6 +7,7 @@ module riptide_core
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
   import riptide_call_pkg::*;
+  import riptide_stream_pkg::*;
 #(
     // The bytes in a beat.
     parameter int Bytes = 64,
@@ -78,6 +79,18 @@ module riptide_core
     output logic [$clog2(Bytes):0] tx_bytes_o,
     output logic                   tx_last_o,
 
+    // The fabric's frames, as an AXI4-Stream. `tuser` is a frame's length in bytes, and counts with
+    // its first beat. Only the last beat may be short. A frame that begins while the port is not
+    // open is discarded. The setting is from software, and holds while it is open.
+    output logic               stream_open_o,
+    output logic [       63:0] stream_setting_o,
+    input  logic               stream_tvalid_i,
+    output logic               stream_tready_o,
+    input  logic [8*Bytes-1:0] stream_tdata_i,
+    input  logic [  Bytes-1:0] stream_tkeep_i,
+    input  logic               stream_tlast_i,
+    input  logic [       24:0] stream_tuser_i,
+
     // While it is not busy, the clock may stop until an input, or for `alarm_o` nanoseconds.
     output logic        busy_o,
     output logic        has_alarm_o,
@@ -132,10 +145,19 @@ module riptide_core
   frame_t frame;
   position_t tx_position, rx_position, hold_position, fill_position;
   length_t tx_length, rx_length;
-  counts_t engine_counts, port_counts;
+  counts_t engine_counts, port_counts, stream_counts;
+  rule_write_t rule_write;
+  binding_t binding;
+  credit_t credit;
+  headway_t headway;
+  stream_t stream;
+  stream_work_t stream_work;
+  stream_position_t stream_position;
+  index_t stream_index;
+  logic tells, needs_stream, stream_read, reads_payload;
   dma_t [2:0] dma;
   logic [2:0] dma_ready;
-  logic [8*Bytes-1:0] rx_read_data;
+  logic [8*Bytes-1:0] rx_read_data, stream_data;
   logic [63:12] command_ring;
   logic [23:0] packet_qp;
   logic [15:0] commands_posted;
@@ -146,7 +168,7 @@ module riptide_core
   logic has_packet, holds_packet, next_packet, takes_packet, releases;
   logic can_send, asks_payload, is_fenced, fills_line, fills_frame, filled, rx_read, reads_held,
       holds;
-  logic [3:0] busy;
+  logic [4:0] busy;
 
   assign busy_o = stopping_q || rst_q || clear_q || link_q != link_up_i
       || (is_dead ? !dma_quiet || is_streaming : busy != 0);
@@ -176,7 +198,9 @@ module riptide_core
       .commands_posted_o(commands_posted),
       .port_o(port),
       .settings_o(settings),
-      .counts_i(engine_counts | port_counts
+      .rule_write_o(rule_write),
+      .counts_i(engine_counts | port_counts | stream_counts
+          | (reads_payload ? count(CounterPayloadReads) : '0)
           | (completion_valid_i && completion_last_i && completion_failed_i
           ? count(CounterDmaErrors) : '0)),
       .tx_length_i(tx_length),
@@ -228,6 +252,13 @@ module riptide_core
       .has_sent_i(has_sent),
       .sent_i(sent),
       .takes_sent_o(takes_sent),
+      .binding_o(binding),
+      .credit_o(credit),
+      .headway_o(headway),
+      .stream_i(stream),
+      .tells_o(tells),
+      .stream_index_o(stream_index),
+      .stream_work_i(stream_work),
       .dma_o(dma),
       .dma_ready_i(dma_ready),
       .is_fenced_i(is_fenced),
@@ -253,6 +284,7 @@ module riptide_core
       .ready_o(dma_ready),
       .frame_i(tx_number),
       .asks_o(asks_payload),
+      .reads_payload_o(reads_payload),
       .is_fenced_o(is_fenced),
       .read_o(rx_read),
       .read_position_o(rx_position),
@@ -281,6 +313,7 @@ module riptide_core
       .now_i(now_q[39:0]),
       .port_i(port),
       .sources_i(sources),
+      .rule_write_i(rule_write),
       .has_packet_o(has_packet),
       .packet_qp_o(packet_qp),
       .packet_index_o(packet_index),
@@ -311,12 +344,46 @@ module riptide_core
       .has_sent_o(has_sent),
       .sent_o(sent),
       .takes_sent_i(takes_sent),
+      .needs_stream_o(needs_stream),
+      .stream_read_o(stream_read),
+      .stream_position_o(stream_position),
+      .stream_data_i(stream_data),
       .counts_o(port_counts),
       .tx_length_o(tx_length),
       .rx_length_o(rx_length),
       .is_streaming_o(is_streaming),
       .is_timing_o(is_timing),
       .busy_o(busy[3]),
+      .*
+  );
+
+  riptide_stream #(
+      .Bytes(Bytes)
+  ) u_stream (
+      .port_rst_i(rst_i),
+      .rst_i(rst_q),
+      .binding_i(binding),
+      .credit_i(credit),
+      .headway_i(headway),
+      .stream_o(stream),
+      .tells_i(tells),
+      .index_i(stream_index),
+      .work_o(stream_work),
+      .is_needed_i(needs_stream),
+      .read_i(stream_read),
+      .read_position_i(stream_position),
+      .read_data_o(stream_data),
+      .counts_o(stream_counts),
+      .busy_o(busy[4]),
+      .*
+  );
+
+  riptide_handshake #(
+      .Width(26 + 9 * Bytes)
+  ) u_stream_rule (
+      .valid_i(stream_tvalid_i),
+      .ready_i(stream_tready_o),
+      .data_i ({stream_tuser_i, stream_tlast_i, stream_tkeep_i, stream_tdata_i}),
       .*
   );
 

@@ -178,6 +178,10 @@ package riptide_packet_pkg;
 
   // These reverse the order of bytes. The streaming operator would do, but simulates a bit at a
   // time.
+  function automatic logic [15:0] swap16(logic [15:0] word);
+    return {word[7:0], word[15:8]};
+  endfunction
+
   function automatic logic [31:0] swap32(logic [31:0] word);
     return {word[7:0], word[15:8], word[23:16], word[31:24]};
   endfunction
@@ -240,6 +244,14 @@ package riptide_packet_pkg;
     logic [63:0][2:0] dscp_priorities;
   } port_t;
 
+  // A write to one of a steering rule's registers.
+  typedef struct packed {
+    logic valid;
+    logic [$clog2(Rules)-1:0] rule;
+    logic [4:0] word;
+    logic [31:0] data;
+  } rule_write_t;
+
   // A frame's priority, from its bytes 12 to 15, first byte lowest: that of its VLAN tag, or else
   // of its DSCP, or else 0.
   function automatic logic [2:0] priority_of(logic [63:0][2:0] dscp_priorities, logic [31:0] bytes);
@@ -276,6 +288,11 @@ package riptide_packet_pkg;
     // Its payload was refused half-way.
     logic discard;
     logic is_ethernet;
+    // It is a process's Ethernet frame, which steering rules may want too.
+    logic is_raw;
+    // Its payload is in the stream port's buffer, from `start` on.
+    logic is_streamed;
+    stream_position_t start;
     // Whether its sender hears of it even if all goes well.
     logic reports;
     sent_t sender;

@@ -11,11 +11,13 @@ package riptide_pkg;
   localparam int MaxReads = 16;
   localparam int Sources = 16;
   localparam int EventRings = 8;
+  localparam int Rules = 16;
 
-  // The two frame buffers are rings of this many address bits, and as many bytes.
+  // The frame buffers are rings of this many address bits, and as many bytes.
   localparam int RxBits = 17;
   localparam int TxBits = 16;
-  // The frames that each can hold.
+  localparam int StreamBits = 17;
+  // The frames that the first two can hold.
   localparam int RxFrames = 128;
   localparam int TxFrames = 32;
   // The DMA reads that can be in flight.
@@ -39,6 +41,7 @@ package riptide_pkg;
   typedef logic [15:0] index_t;
   typedef logic [13:0] length_t;
   typedef logic [RxBits-1:0] position_t;
+  typedef logic [StreamBits-1:0] stream_position_t;
   typedef logic [$clog2(FlowSlots)-1:0] flow_t;
   typedef logic [$clog2(Holds)-1:0] hold_t;
   // The low bits of a PSN that is near a QP's window, and a number of packets up to `Window`.
@@ -156,6 +159,7 @@ package riptide_pkg;
     CauseSent,
     CauseTimer,
     CausePacket,
+    CauseStream,
     // The QP has something of its own to do.
     CauseReady
   } cause_e;

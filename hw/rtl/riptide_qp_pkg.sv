@@ -155,6 +155,8 @@ package riptide_qp_pkg;
     qp_attributes_t attributes;
     requester_t requester;
     responder_t responder;
+    // Its requests come from the stream port, and have no completions.
+    logic is_streaming;
     // Whether selective repeat was allowed when it connected.
     logic may_select;
     gaps_t gaps;
@@ -334,6 +336,11 @@ package riptide_qp_pkg;
 
   // What a QP has to do, unit by unit.
 
+  function automatic logic has_sends_to_flush(qp_t qp);
+    return 8'(qp.state) >= QpStateSendError && qp.requester.oldest != qp.requester.posted
+        && !qp.is_streaming;
+  endfunction
+
   function automatic logic wants_flush(qp_t qp);
     responder_t responder = qp.responder;
     logic has_receives = qp.has_srq ? !qp.last_receive_reported
@@ -341,7 +348,7 @@ package riptide_qp_pkg;
     if (is_state(qp, QpStateError) && (responder.holds || has_receives)) return 1'b1;
     if (!is_state(qp, QpStateError) && qp.cq_failed) return 1'b1;
     if (qp.notify_drained && qp.requester.oldest == qp.requester.begun) return 1'b1;
-    return 8'(qp.state) >= QpStateSendError && qp.requester.oldest != qp.requester.posted;
+    return has_sends_to_flush(qp);
   endfunction
 
   function automatic logic has_timer(qp_t qp);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "Vriptide_core.h"
+#include "Vriptide_card.h"
 #if VM_COVERAGE
 #include "verilated_cov.h"
 #endif
@@ -17,11 +17,11 @@
 	X(rst) X(tick) X(mac) X(link_up) X(bus_valid) X(bus_write) X(bus_address) X(bus_data) \
 	X(reply_ready) X(dma_ready) X(completion_valid) X(completion_tag) X(completion_offset) \
 	X(completion_bytes) X(completion_last) X(completion_failed) X(interrupt_ready) X(rx_valid) \
-	X(rx_bytes) X(rx_last) X(tx_ready)
+	X(rx_bytes) X(rx_last) X(tx_ready) X(fabric_stalls)
 #define OUTPUTS(X) \
 	X(bus_ready) X(reply_valid) X(reply_data) X(dma_valid) X(dma_write) X(dma_address) \
 	X(dma_length) X(dma_tag) X(dma_last) X(interrupt_valid) X(interrupt_vector) X(rx_ready) \
-	X(tx_valid) X(tx_bytes) X(tx_last) X(busy) X(has_alarm) X(alarm)
+	X(tx_valid) X(tx_bytes) X(tx_last) X(busy) X(has_alarm) X(alarm) X(fabric_ends)
 /* clang-format on */
 
 #define DECLARE(name) uint64_t name;
@@ -49,7 +49,7 @@ struct scrambled : VerilatedContext {
 
 struct core {
 	scrambled context;
-	Vriptide_core top{ &context };
+	Vriptide_card top{ &context };
 #if VM_TRACE
 	VerilatedFstC waveform;
 #endif
@@ -70,7 +70,7 @@ extern "C" {
 
 size_t riptide_beat_bytes()
 {
-	return sizeof(Vriptide_core::tx_data_o);
+	return sizeof(Vriptide_card::tx_data_o);
 }
 
 /* `waveform` may be null. Only a build with tracing writes one. */
@@ -89,7 +89,7 @@ core *riptide_open([[maybe_unused]] const char *waveform, int seed)
 /* The outputs are those just before the rising edge. */
 void riptide_cycle(core *self, const inputs *in, outputs *out)
 {
-	Vriptide_core &top = self->top;
+	Vriptide_card &top = self->top;
 
 	Verilated::threadContextp(&self->context);
 	INPUTS(DRIVE)

@@ -42,6 +42,35 @@ int riptidedv_query_window(struct riptidedv_window *window, struct riptidedv_win
 			   size_t size);
 int riptidedv_release_window(struct riptidedv_window *window);
 
+struct riptidedv_stream;
+
+enum riptidedv_stream_flags {
+	/* A frame that finds no free buffer is dropped, instead of stalling its source. */
+	RIPTIDEDV_STREAM_DROP = 1 << 0,
+};
+
+/* In a frame's immediate, in host order: it was not as long as it had said. */
+#define RIPTIDEDV_STREAM_BROKEN (1U << 31)
+
+struct riptidedv_stream_attr {
+	/* Must be zero. Its bits will say which later fields are there. */
+	uint64_t comp_mask;
+	/* The receiver's ring: so many buffers, a power of two, one after the other. */
+	uint64_t remote_addr;
+	uint32_t rkey;
+	uint32_t buffer_size;
+	uint32_t buffers;
+	/* Which of the NIC's stream ports. */
+	uint32_t port;
+	/* What the fabric is shown. */
+	uint64_t setting;
+	uint32_t flags;
+};
+
+struct riptidedv_stream *riptidedv_bind_stream(struct ibv_qp *qp,
+					       const struct riptidedv_stream_attr *attr);
+int riptidedv_release_stream(struct riptidedv_stream *stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -8,6 +8,7 @@
 
 use crate::declare::Descriptor;
 use crate::memory::{Access, PageTable, Ring};
+use crate::stream::StreamFlags;
 use crate::work::Path;
 
 /// The slots in the command ring.
@@ -136,7 +137,7 @@ codes! {
         Unsupported = 1,
         /// A field is out of range, or names an entry that does not exist.
         Invalid = 2,
-        /// The entry is in use: windows are bound to the region.
+        /// The entry is in use: windows are bound to the region, or the stream port to a QP.
         Busy = 3,
         /// The QP has left the state that the command expected.
         WrongState = 4,
@@ -406,5 +407,28 @@ commands! {
         kind: u8,
         /// Must be zero.
         reserved: [u8; 9],
+    }
+
+    /// Gives the send queue of an RC or UC QP to a fabric stream port, until the QP stops sending.
+    /// `WrongState` unless the QP is `ReadyToSend`, with no request left, and has had no stream.
+    BindStream[40] = 48 {
+        /// The remote address of the first buffer. The others follow it without a gap.
+        address: u64,
+        /// What the fabric is shown while the port is open.
+        setting: u64,
+        /// The QP's number.
+        qp: u32,
+        /// The remote key.
+        key: u32,
+        /// The size of a buffer, from 1 byte to 16 MiB.
+        buffer_size: u32,
+        /// How many buffers there are: a power of two up to 4,096.
+        buffers: u32,
+        /// Which port.
+        port: u8,
+        /// Its options.
+        flags: StreamFlags,
+        /// Must be zero.
+        reserved: [u8; 6],
     }
 }

@@ -115,6 +115,18 @@ counters! {
     RxPauses = 45 as c"rx_pause_frames",
     /// Frames dropped since the host was too slow, and the receive buffer full.
     DropBufferFull = 46 as c"drop_buffer_full",
+    /// Reads of host memory for the payload of frames to send.
+    PayloadReads = 47 as c"payload_reads",
+    /// The fabric's frames that were taken whole.
+    StreamFrames = 48 as c"stream_frames",
+    /// Those dropped since the receiver had no free buffer.
+    StreamDropped = 49 as c"stream_dropped",
+    /// Those that were empty, too long for a buffer, or not as long as they had said.
+    StreamBroken = 50 as c"stream_broken",
+    /// Credits from a stream's receiver that were possible.
+    StreamCredits = 51 as c"stream_credits",
+    /// Frames that a steering rule took.
+    Steered = 52 as c"steered_frames",
 }
 
 impl Counter {

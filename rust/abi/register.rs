@@ -124,6 +124,8 @@ codes! {
         ReplayRecords = 0x074,
         /// Read: the largest Ethernet MTU.
         MaxMtu = 0x078,
+        /// Read: steering rules.
+        SteeringRules = 0x07c,
         /// Write: bits 31:0 of the command ring's bus address, a multiple of 4,096.
         CommandRingLow = 0x100,
         /// Write: bits 63:32 of it.
@@ -157,6 +159,10 @@ codes! {
         FlowSlots = 0x2000,
         /// Read: TID entries.
         TidEntries = 0x2004,
+        /// Read: fabric stream ports.
+        StreamPorts = 0x3000,
+        /// Write, 32 registers per `Rule`. Of those that match a frame, the first counts.
+        Rules = 0x4000,
     }
 }
 
@@ -213,6 +219,10 @@ flags! {
         CONGESTION_CONTROL = 10,
         /// PAUSE and PFC.
         PAUSE = 11,
+        /// Fabric stream ports.
+        STREAMS = 12,
+        /// Steering rules.
+        STEERING = 13,
     }
 
     /// The contents of the `Status` register.

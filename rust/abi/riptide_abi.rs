@@ -30,6 +30,8 @@ pub mod flow;
 pub mod memory;
 pub mod queue;
 pub mod register;
+pub mod steering;
+pub mod stream;
 pub mod tunable;
 pub mod uapi;
 pub mod work;

@@ -15,6 +15,8 @@ codes! {
     enum ObjectId: u16 {
         /// A receive window. Creating and modifying it take a region, and a `WindowRequest`.
         Window = 0x1000,
+        /// A fabric stream. Creating it takes a QP and a `StreamRequest`, and it cannot be modified.
+        Stream = 0x1001,
     }
 
     /// The methods of such an object.
@@ -35,6 +37,8 @@ codes! {
         Handle = 0x1002,
         /// A region's handle.
         Region = 0x1003,
+        /// A QP's handle.
+        Qp = 0x1004,
     }
 }
 
@@ -105,6 +109,26 @@ layouts! {
         length: u64,
         /// Creating: the address of a page that starts with its `WindowRecord`. Otherwise zero.
         record: u64,
+    }
+
+    /// Creates a fabric stream.
+    struct StreamRequest[40] {
+        /// The remote address of the first buffer.
+        address: u64,
+        /// What the fabric is shown.
+        setting: u64,
+        /// The remote key.
+        key: u32,
+        /// The size of a buffer.
+        buffer_size: u32,
+        /// How many buffers there are.
+        buffers: u32,
+        /// Which stream port.
+        port: u32,
+        /// The hardware interface's `StreamFlags`.
+        flags: u32,
+        /// Must be zero.
+        reserved: u32,
     }
 
     /// Tells how the NIC knows a new CQ, SRQ or address handle.

@@ -2,16 +2,23 @@
 /* The ioctl tree of attachment.rs, whose attributes only C macros can declare. */
 #include "helpers.h"
 
-#define HANDLE(access) \
-	UVERBS_ATTR_IDR(RUST_RDMA_ATTR_HANDLE, RUST_RDMA_ATTACHMENT, access, UA_MANDATORY)
-#define REGION \
-	UVERBS_ATTR_IDR(RUST_RDMA_ATTR_REGION, UVERBS_OBJECT_MR, UVERBS_ACCESS_READ, UA_MANDATORY)
+#define HANDLE(kind, access) UVERBS_ATTR_IDR(RUST_RDMA_ATTR_HANDLE, kind, access, UA_MANDATORY)
+#define TARGET(id, type) UVERBS_ATTR_IDR(id, type, UVERBS_ACCESS_READ, UA_MANDATORY)
+#define ATTRS(kind, id, type) \
+	{ \
+		.create = { HANDLE(kind, UVERBS_ACCESS_NEW), TARGET(id, type), \
+			    UVERBS_ATTR_UHW() }, \
+		.modify = { HANDLE(kind, UVERBS_ACCESS_READ), TARGET(id, type), \
+			    UVERBS_ATTR_UHW() }, \
+		.destroy = { HANDLE(kind, UVERBS_ACCESS_DESTROY) }, \
+	}
 
-static const struct uverbs_attr_def *const create_attrs[] = { HANDLE(UVERBS_ACCESS_NEW), REGION,
-							      UVERBS_ATTR_UHW() };
-static const struct uverbs_attr_def *const modify_attrs[] = { HANDLE(UVERBS_ACCESS_READ), REGION,
-							      UVERBS_ATTR_UHW() };
-static const struct uverbs_attr_def *const destroy_attrs[] = { HANDLE(UVERBS_ACCESS_DESTROY) };
+static const struct {
+	const struct uverbs_attr_def *const create[4], *const modify[4], *const destroy[1];
+} attrs[] = {
+	ATTRS(RUST_RDMA_REGION_ATTACHMENT, RUST_RDMA_ATTR_REGION, UVERBS_OBJECT_MR),
+	ATTRS(RUST_RDMA_QP_ATTACHMENT, RUST_RDMA_ATTR_QP, UVERBS_OBJECT_QP),
+};
 
 #define METHOD(id_, attrs_, handler_) \
 	((struct uverbs_method_def){ .id = id_, \
@@ -19,32 +26,34 @@ static const struct uverbs_attr_def *const destroy_attrs[] = { HANDLE(UVERBS_ACC
 				     .attrs = &attrs_, \
 				     .handler = handler_ })
 
-void rust_rdma_init_attachment(struct rust_rdma_attachment *tree, rust_rdma_method create,
+void rust_rdma_init_attachment(struct rust_rdma_attachments *all, u16 id, rust_rdma_method create,
 			       rust_rdma_method modify, rust_rdma_destructor destroy)
 {
+	size_t kind = id - UVERBS_ID_DRIVER_NS;
+	struct rust_rdma_attachment *tree = &all->kinds[kind];
 	const struct uverbs_obj_idr_type type = {
 		.type = { .type_class = &uverbs_idr_class, .obj_size = sizeof(struct ib_uobject) },
 		.destroy_object = destroy,
 	};
 
-	tree->methods[0] = METHOD(RUST_RDMA_METHOD_CREATE, create_attrs, create);
-	tree->methods[1] = METHOD(RUST_RDMA_METHOD_MODIFY, modify_attrs, modify);
+	tree->methods[0] = METHOD(RUST_RDMA_METHOD_CREATE, attrs[kind].create, create);
+	tree->methods[1] = METHOD(RUST_RDMA_METHOD_MODIFY, attrs[kind].modify, modify);
 	tree->methods[2] =
-		METHOD(RUST_RDMA_METHOD_DESTROY, destroy_attrs, uverbs_destroy_def_handler);
+		METHOD(RUST_RDMA_METHOD_DESTROY, attrs[kind].destroy, uverbs_destroy_def_handler);
 	for (size_t i = 0; i < ARRAY_SIZE(tree->methods); i++)
 		tree->method_list[i] = &tree->methods[i];
 
 	/* The core declares the type's members const. */
 	memcpy(&tree->type, &type, sizeof(type));
 	tree->object = (struct uverbs_object_def){
-		.id = RUST_RDMA_ATTACHMENT,
+		.id = id,
 		.type_attrs = &tree->type.type,
 		.num_methods = ARRAY_SIZE(tree->methods),
 		.methods = &tree->method_list,
 	};
-	tree->definitions[0] = (struct uapi_definition){
+	all->definitions[kind] = (struct uapi_definition){
 		.kind = UAPI_DEF_CHAIN_OBJ_TREE,
-		.object_start = { .object_id = RUST_RDMA_ATTACHMENT },
+		.object_start = { .object_id = id },
 		.chain_obj_tree = &tree->object,
 	};
 }

@@ -90,6 +90,14 @@ pub struct User<'a, D: Driver> {
 }
 
 impl<D: Driver> User<'_, D> {
+    /// Refuses a process that may not use raw packet QPs, which as a rule takes `CAP_NET_RAW`.
+    pub fn require_raw_capability(&self) -> Result {
+        // SAFETY: By the invariants of `Udata`.
+        unsafe { bindings::rust_rdma_has_raw_cap(self.udata.0) }
+            .then_some(())
+            .ok_or(EPERM)
+    }
+
     /// # Safety
     ///
     /// `udata` must be null, or be what a callback of `D` was given for an open context.

@@ -13,7 +13,7 @@ use kernel::types::Opaque;
 use crate::attachment::{Attachment, Definition};
 use crate::object::{Notified, Object};
 use crate::tunables::Tunables;
-use crate::{ah, bindings, context, cq, mr, net, pd, qp, srq, Handle};
+use crate::{ah, bindings, context, cq, mr, net, pd, qp, srq, steering, Handle};
 
 /// The number of the only port.
 pub const PORT: u32 = 1;
@@ -25,9 +25,10 @@ pub type Attributes = bindings::ib_device_attr;
 pub mod capability {
     pub use crate::bindings::{
         IBK_LOCAL_DMA_LKEY, IB_ATOMIC_HCA, IB_DEVICE_ATOMIC_WRITE, IB_DEVICE_BAD_PKEY_CNTR,
-        IB_DEVICE_BAD_QKEY_CNTR, IB_DEVICE_FLUSH_GLOBAL, IB_DEVICE_MEM_MGT_EXTENSIONS,
-        IB_DEVICE_MEM_WINDOW, IB_DEVICE_MEM_WINDOW_TYPE_2B, IB_DEVICE_PORT_ACTIVE_EVENT,
-        IB_DEVICE_RC_RNR_NAK_GEN, IB_DEVICE_SRQ_RESIZE, IB_DEVICE_SYS_IMAGE_GUID,
+        IB_DEVICE_BAD_QKEY_CNTR, IB_DEVICE_FLUSH_GLOBAL, IB_DEVICE_MANAGED_FLOW_STEERING,
+        IB_DEVICE_MEM_MGT_EXTENSIONS, IB_DEVICE_MEM_WINDOW, IB_DEVICE_MEM_WINDOW_TYPE_2B,
+        IB_DEVICE_PORT_ACTIVE_EVENT, IB_DEVICE_RC_RNR_NAK_GEN, IB_DEVICE_SRQ_RESIZE,
+        IB_DEVICE_SYS_IMAGE_GUID,
     };
 }
 
@@ -80,8 +81,12 @@ pub trait Driver: Send + Sync + Sized + 'static {
     type Mr: mr::Mr<Self>;
     /// A memory window.
     type Mw: mr::Mw<Self>;
-    /// The driver's own kind of object.
-    type Attachment: Attachment<Self>;
+    /// A steering rule of a raw packet QP.
+    type Flow: steering::Flow<Self>;
+    /// The driver's own kind of object for a region.
+    type RegionAttachment: Attachment<Self, Self::Mr>;
+    /// Its own kind for a QP.
+    type QpAttachment: Attachment<Self, Self::Qp>;
 
     /// Describes the device.
     fn query_device(&self, attributes: &mut Attributes);
@@ -317,6 +322,7 @@ impl<D: Driver> Registration<D> {
         pd::fill::<D>(&mut ops);
         qp::fill::<D>(&mut ops);
         srq::fill::<D>(&mut ops);
+        steering::fill::<D>(&mut ops);
         Ok(ops)
     }
 }

@@ -112,6 +112,11 @@ int rust_rdma_no_udata_io(struct ib_udata *udata)
 	return ib_no_udata_io(udata);
 }
 
+bool rust_rdma_has_raw_cap(struct ib_udata *udata)
+{
+	return rdma_uattrs_has_raw_cap(rdma_udata_to_uverbs_attr_bundle(udata));
+}
+
 u64 rust_rdma_vma_offset(struct vm_area_struct *vma)
 {
 	return (u64)vma->vm_pgoff << PAGE_SHIFT;
@@ -133,6 +138,15 @@ struct ib_umem *rust_rdma_umem_get(struct ib_device *device, u64 address, size_t
 	return ib_umem_get_va(device, address, size, access);
 }
 
+struct ib_umem *rust_rdma_umem_get_dmabuf(struct ib_device *device, u64 offset, size_t size,
+					  int file, int access)
+{
+	struct ib_umem_dmabuf *pinned =
+		ib_umem_dmabuf_get_pinned(device, offset, size, file, access);
+
+	return IS_ERR(pinned) ? ERR_CAST(pinned) : &pinned->umem;
+}
+
 size_t rust_rdma_umem_blocks(struct ib_umem *umem, struct ib_block_iter *iter, size_t size)
 {
 	__rdma_umem_block_iter_start(iter, umem, size);
@@ -150,127 +164,4 @@ bool rust_rdma_umem_next_block(struct ib_block_iter *iter, u64 *address)
 void rust_rdma_set_max_segment(struct device *device, unsigned int size)
 {
 	dma_set_max_seg_size(device, size);
-}
-
-void *rust_rdma_netdev_priv(struct net_device *netdev)
-{
-	return netdev_priv(netdev);
-}
-
-struct device *rust_rdma_netdev_parent(struct net_device *netdev)
-{
-	return netdev->dev.parent;
-}
-
-void rust_rdma_netdev_init(struct net_device *netdev, struct device *parent,
-			   const struct net_device_ops *ops, const struct ethtool_ops *ethtool,
-			   const struct dcbnl_rtnl_ops *dcb, const u8 *mac, unsigned int max_mtu)
-{
-	SET_NETDEV_DEV(netdev, parent);
-	netdev->netdev_ops = ops;
-	netdev->ethtool_ops = ethtool;
-#ifdef CONFIG_DCB
-	netdev->dcbnl_ops = dcb;
-#endif
-	netdev->max_mtu = max_mtu;
-	netdev->features |= NETIF_F_HIGHDMA;
-	if (is_valid_ether_addr(mac))
-		eth_hw_addr_set(netdev, mac);
-	else
-		eth_hw_addr_random(netdev);
-	netif_carrier_off(netdev);
-}
-
-unsigned int rust_rdma_netdev_mtu(struct net_device *netdev)
-{
-	return READ_ONCE(netdev->mtu);
-}
-
-void rust_rdma_netdev_set_mtu(struct net_device *netdev, unsigned int mtu)
-{
-	WRITE_ONCE(netdev->mtu, mtu);
-}
-
-const u8 *rust_rdma_netdev_mac(struct net_device *netdev)
-{
-	return netdev->dev_addr;
-}
-
-bool rust_rdma_netdev_promiscuous(struct net_device *netdev)
-{
-	return netdev->flags & IFF_PROMISC;
-}
-
-bool rust_rdma_netdev_running(struct net_device *netdev)
-{
-	return netif_running(netdev);
-}
-
-void rust_rdma_netdev_set_queue(struct net_device *netdev, bool awake)
-{
-	if (awake)
-		netif_wake_queue(netdev);
-	else
-		netif_stop_queue(netdev);
-}
-
-void rust_rdma_napi_add(struct net_device *netdev, struct napi_struct *napi,
-			int (*poll)(struct napi_struct *, int))
-{
-	netif_napi_add(netdev, napi, poll);
-}
-
-struct net_device *rust_rdma_napi_netdev(struct napi_struct *napi)
-{
-	return napi->dev;
-}
-
-void rust_rdma_napi_schedule(struct napi_struct *napi)
-{
-	napi_schedule(napi);
-}
-
-/* Schedules from process context, where nothing else would run the softirq. */
-void rust_rdma_napi_kick(struct napi_struct *napi)
-{
-	local_bh_disable();
-	napi_schedule(napi);
-	local_bh_enable();
-}
-
-void rust_rdma_napi_receive(struct napi_struct *napi, struct sk_buff *skb, unsigned int length)
-{
-	skb_put(skb, length);
-	skb->protocol = eth_type_trans(skb, napi->dev);
-	napi_gro_receive(napi, skb);
-}
-
-struct sk_buff *rust_rdma_skb_alloc(struct net_device *netdev, unsigned int length)
-{
-	return __netdev_alloc_skb_ip_align(netdev, length, GFP_ATOMIC | __GFP_NOWARN);
-}
-
-unsigned int rust_rdma_skb_length(struct sk_buff *skb)
-{
-	return skb_headlen(skb);
-}
-
-void rust_rdma_skb_free(struct sk_buff *skb)
-{
-	dev_consume_skb_any(skb);
-}
-
-int rust_rdma_skb_map(struct device *device, struct sk_buff *skb, size_t length, bool to_device,
-		      u64 *address)
-{
-	dma_addr_t mapped = dma_map_single(device, skb->data, length,
-					   to_device ? DMA_TO_DEVICE : DMA_FROM_DEVICE);
-
-	*address = mapped;
-	return dma_mapping_error(device, mapped);
-}
-
-void rust_rdma_skb_unmap(struct device *device, u64 address, size_t length, bool to_device)
-{
-	dma_unmap_single(device, address, length, to_device ? DMA_TO_DEVICE : DMA_FROM_DEVICE);
 }

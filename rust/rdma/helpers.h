@@ -6,11 +6,8 @@
 #ifndef RUST_RDMA_HELPERS_H
 #define RUST_RDMA_HELPERS_H
 
-#include <linux/etherdevice.h>
-#include <linux/ethtool.h>
 #include <linux/pci.h>
 #include <linux/random.h>
-#include <net/dcbnl.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
@@ -18,25 +15,33 @@
 #include <rdma/iter.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include "net_helpers.h"
+
 enum {
-	RUST_RDMA_ROCE_V2_PORT = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP,
+	RUST_RDMA_ROCE_V2_PORT = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP | RDMA_CORE_PORT_RAW_PACKET,
 };
 
 enum {
-	RUST_RDMA_ATTACHMENT = UVERBS_ID_DRIVER_NS,
+	RUST_RDMA_REGION_ATTACHMENT = UVERBS_ID_DRIVER_NS,
+	RUST_RDMA_QP_ATTACHMENT,
 	RUST_RDMA_METHOD_CREATE = UVERBS_ID_DRIVER_NS,
 	RUST_RDMA_METHOD_MODIFY,
 	RUST_RDMA_METHOD_DESTROY,
 	RUST_RDMA_ATTR_HANDLE = UVERBS_ID_DRIVER_NS_WITH_UHW,
 	RUST_RDMA_ATTR_REGION,
+	RUST_RDMA_ATTR_QP,
 };
 
 struct rust_rdma_attachment {
-	struct uapi_definition definitions[2];
 	struct uverbs_object_def object;
 	struct uverbs_obj_idr_type type;
 	const struct uverbs_method_def *method_list[3];
 	struct uverbs_method_def methods[3];
+};
+
+struct rust_rdma_attachments {
+	struct uapi_definition definitions[3];
+	struct rust_rdma_attachment kinds[2];
 };
 
 typedef int (*rust_rdma_method)(struct uverbs_attr_bundle *);
@@ -46,7 +51,7 @@ typedef ssize_t (*rust_rdma_show)(struct device *, struct device_attribute *, ch
 typedef ssize_t (*rust_rdma_store)(struct device *, struct device_attribute *, const char *,
 				   size_t);
 
-void rust_rdma_init_attachment(struct rust_rdma_attachment *tree, rust_rdma_method create,
+void rust_rdma_init_attachment(struct rust_rdma_attachments *all, u16 id, rust_rdma_method create,
 			       rust_rdma_method modify, rust_rdma_destructor destroy);
 struct ib_uobject *rust_rdma_bundle_object(struct uverbs_attr_bundle *bundle, u16 id);
 struct ib_udata *rust_rdma_bundle_udata(struct uverbs_attr_bundle *bundle);
@@ -69,36 +74,15 @@ void rust_rdma_init_device(struct ib_device *device, struct device *parent, cons
 void rust_rdma_query_link(struct ib_device *device, struct ib_port_attr *attr);
 struct ib_ucontext *rust_rdma_udata_context(struct ib_udata *udata);
 int rust_rdma_no_udata_io(struct ib_udata *udata);
+bool rust_rdma_has_raw_cap(struct ib_udata *udata);
 u64 rust_rdma_vma_offset(struct vm_area_struct *vma);
 int rust_rdma_mmap_page(struct ib_ucontext *context, struct vm_area_struct *vma, u64 address);
 u16 rust_rdma_udp_port(u32 flow_label, u32 local_qp, u32 remote_qp);
 struct ib_umem *rust_rdma_umem_get(struct ib_device *device, u64 address, size_t size, int access);
+struct ib_umem *rust_rdma_umem_get_dmabuf(struct ib_device *device, u64 offset, size_t size,
+					  int file, int access);
 size_t rust_rdma_umem_blocks(struct ib_umem *umem, struct ib_block_iter *iter, size_t size);
 bool rust_rdma_umem_next_block(struct ib_block_iter *iter, u64 *address);
 void rust_rdma_set_max_segment(struct device *device, unsigned int size);
-
-void *rust_rdma_netdev_priv(struct net_device *netdev);
-struct device *rust_rdma_netdev_parent(struct net_device *netdev);
-void rust_rdma_netdev_init(struct net_device *netdev, struct device *parent,
-			   const struct net_device_ops *ops, const struct ethtool_ops *ethtool,
-			   const struct dcbnl_rtnl_ops *dcb, const u8 *mac, unsigned int max_mtu);
-unsigned int rust_rdma_netdev_mtu(struct net_device *netdev);
-void rust_rdma_netdev_set_mtu(struct net_device *netdev, unsigned int mtu);
-const u8 *rust_rdma_netdev_mac(struct net_device *netdev);
-bool rust_rdma_netdev_promiscuous(struct net_device *netdev);
-bool rust_rdma_netdev_running(struct net_device *netdev);
-void rust_rdma_netdev_set_queue(struct net_device *netdev, bool awake);
-void rust_rdma_napi_add(struct net_device *netdev, struct napi_struct *napi,
-			int (*poll)(struct napi_struct *, int));
-struct net_device *rust_rdma_napi_netdev(struct napi_struct *napi);
-void rust_rdma_napi_schedule(struct napi_struct *napi);
-void rust_rdma_napi_kick(struct napi_struct *napi);
-void rust_rdma_napi_receive(struct napi_struct *napi, struct sk_buff *skb, unsigned int length);
-struct sk_buff *rust_rdma_skb_alloc(struct net_device *netdev, unsigned int length);
-unsigned int rust_rdma_skb_length(struct sk_buff *skb);
-void rust_rdma_skb_free(struct sk_buff *skb);
-int rust_rdma_skb_map(struct device *device, struct sk_buff *skb, size_t length, bool to_device,
-		      u64 *address);
-void rust_rdma_skb_unmap(struct device *device, u64 address, size_t length, bool to_device);
 
 #endif

@@ -21,10 +21,12 @@ pub mod access {
     };
 }
 
-/// A range of the current process's memory.
+/// A range of the current process's memory, or of one of its dma-bufs.
 #[derive(Clone, Copy, Debug)]
 pub struct Range {
-    /// Its address in the process.
+    /// The dma-buf's file descriptor, which counts only during the call that gives it.
+    pub dma_buf: Option<i32>,
+    /// Its address in the process, or its offset in the dma-buf.
     pub start: u64,
     /// Its length.
     pub length: u64,
@@ -131,6 +133,7 @@ type Window<D> = Object<bindings::ib_mw, <D as Driver>::Mw>;
 pub(crate) fn fill<D: Driver>(ops: &mut bindings::ib_device_ops) {
     ops.get_dma_mr = Some(get_dma_mr);
     ops.reg_user_mr = Some(register::<D>);
+    ops.reg_user_mr_dmabuf = Some(register_dma_buf::<D>);
     ops.rereg_user_mr = Some(reregister::<D>);
     ops.alloc_mr = Some(allocate::<D>);
     ops.map_mr_sg = Some(map::<D>);
@@ -146,11 +149,12 @@ extern "C" fn get_dma_mr(_: *mut bindings::ib_pd, _: c_int) -> *mut bindings::ib
     EOPNOTSUPP.to_ptr()
 }
 
-extern "C" fn register<D: Driver>(
+/// # Safety
+///
+/// The pointers must be what a callback of `D` was given.
+unsafe fn register_range<D: Driver>(
     pd: *mut bindings::ib_pd,
-    start: u64,
-    length: u64,
-    iova: u64,
+    range: Range,
     access: c_int,
     dma_handle: *mut bindings::ib_dmah,
     udata: *mut bindings::ib_udata,
@@ -166,18 +170,54 @@ extern "C" fn register<D: Driver>(
             to_result(bindings::rust_rdma_no_udata_io(udata)),
         )
     };
-    export::<D, _>(checked.map(|()| {
-        D::Mr::register(
-            device,
+    export::<D, _>(checked.map(|()| D::Mr::register(device, pd, range, access as u32)))
+}
+
+extern "C" fn register<D: Driver>(
+    pd: *mut bindings::ib_pd,
+    start: u64,
+    length: u64,
+    iova: u64,
+    access: c_int,
+    dma_handle: *mut bindings::ib_dmah,
+    udata: *mut bindings::ib_udata,
+) -> *mut bindings::ib_mr {
+    let range = Range {
+        dma_buf: None,
+        start,
+        length,
+        iova,
+    };
+    // SAFETY: This is such a callback.
+    unsafe { register_range::<D>(pd, range, access, dma_handle, udata) }
+}
+
+extern "C" fn register_dma_buf<D: Driver>(
+    pd: *mut bindings::ib_pd,
+    start: u64,
+    length: u64,
+    iova: u64,
+    file: c_int,
+    access: c_int,
+    dma_handle: *mut bindings::ib_dmah,
+    bundle: *mut bindings::uverbs_attr_bundle,
+) -> *mut bindings::ib_mr {
+    let range = Range {
+        dma_buf: Some(file),
+        start,
+        length,
+        iova,
+    };
+    // SAFETY: This is such a callback.
+    unsafe {
+        register_range::<D>(
             pd,
-            Range {
-                start,
-                length,
-                iova,
-            },
-            access as u32,
+            range,
+            access,
+            dma_handle,
+            bindings::rust_rdma_bundle_udata(bundle),
         )
-    }))
+    }
 }
 
 extern "C" fn reregister<D: Driver>(
@@ -203,6 +243,7 @@ extern "C" fn reregister<D: Driver>(
     let has = |flag| flags as u32 & flag != 0;
     let change = Change {
         range: has(bindings::IB_MR_REREG_TRANS).then_some(Range {
+            dma_buf: None,
             start,
             length,
             iova,

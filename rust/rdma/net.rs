@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! An Ethernet `net_device` with one queue each way, and NAPI.
+//! An Ethernet `net_device` with a few queues, NAPI, steering and XDP.
+//!
+//! This module owns every buffer. A driver only posts bus addresses to its rings, and says when the
+//! oldest request of a ring is over.
 //!
 //! "The core's contract" is as in the crate's documentation, with the networking core's callbacks.
 
@@ -8,6 +11,10 @@ mod buffer;
 #[cfg(CONFIG_DCB)]
 mod dcb;
 mod ethtool;
+mod fifo;
+mod queue;
+mod rules;
+mod xdp;
 
 use core::marker::PhantomData;
 
@@ -15,14 +22,43 @@ use kernel::device::{self, Bound};
 use kernel::devres::Devres;
 use kernel::error::{from_result, to_result};
 use kernel::prelude::*;
+use kernel::sync::atomic::Atomic;
+use kernel::sync::{new_mutex, Mutex};
 use kernel::types::Opaque;
 
-use crate::object::{Notified, Object};
+use crate::object::Object;
+use crate::steering::Filter;
 use crate::{bindings, Handle};
-pub use buffer::{Incoming, Outgoing, Packet};
+use queue::Queue;
+
+/// The most queues of an interface.
+pub const MAX_QUEUES: usize = 4;
+
+/// The most frames, and the most buffers, that a queue has posted at once.
+pub const SLOTS: usize = 256;
+
+/// An Ethernet header with one VLAN tag.
+const FRAME_OVERHEAD: u32 = 18;
+
+/// Memory, as the device addresses it.
+#[derive(Clone, Copy)]
+pub struct Range {
+    /// Its bus address.
+    pub address: u64,
+    /// Its length.
+    pub length: u32,
+}
+
+/// The end of the oldest request of one of a queue's rings.
+pub enum Completion {
+    /// Whether the frame left.
+    Sent(bool),
+    /// The length of the frame in the buffer, unless that failed.
+    Received(Option<u32>),
+}
 
 /// What `ip -s link` shows. It starts zeroed.
-pub type Statistics = bindings::rtnl_link_stats64;
+type Statistics = bindings::rtnl_link_stats64;
 
 /// How an interface and its link partner hold each other's frames back.
 #[derive(Clone, Copy)]
@@ -42,14 +78,17 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// The names of the counters of `ethtool -S`.
     const COUNTERS: &'static [&'static CStr];
 
-    /// Brings the interface up, with its present MTU and address. [`Self::poll`] follows.
-    fn open(device: &Device<Self>) -> Result;
+    /// What keeps a steering rule in force.
+    type Rule: Send + Sync;
 
-    /// Takes it down. Nothing polls any more.
-    fn stop(device: &Device<Self>);
+    /// Brings the port up, with its present MTU and address. Its queues have been started.
+    fn open(device: &Device<Self>);
+
+    /// Takes it down. Its queues are stopped next.
+    fn stop(&self);
 
     /// Takes a new MTU while the interface is up.
-    fn change_mtu(device: &Device<Self>) -> Result;
+    fn set_mtu(&self, mtu: u32);
 
     /// Takes a new address while the interface is down.
     fn change_address(&self, old: [u8; 6], new: [u8; 6]);
@@ -57,17 +96,38 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// Lets all unicast frames in, or not. Atomic context.
     fn set_promiscuous(&self, promiscuous: bool);
 
-    /// Sends or drops a packet. Atomic context.
-    fn transmit(device: &Device<Self>, packet: Packet);
+    /// Makes a queue's empty rings ready for use.
+    fn start_queue(&self, queue: usize) -> Result;
 
-    /// Handles completions until `poll` is spent. Tells whether nothing is left to do.
-    fn poll(device: &Device<Self>, poll: &mut Poll<'_>) -> bool;
+    /// Empties them. The device must touch none of what was posted again.
+    fn stop_queue(&self, queue: usize);
+
+    /// Posts a frame to send. This and the next six are called in atomic context.
+    fn post_frame(&self, queue: usize, frame: Range) -> Result;
+
+    /// Tells the device of any new ones.
+    fn flush_frames(&self, queue: usize);
+
+    /// Posts a buffer to receive into.
+    fn post_buffer(&self, queue: usize, buffer: Range) -> Result;
+
+    /// Tells the device of any new ones.
+    fn flush_buffers(&self, queue: usize);
+
+    /// Begins each round of polling.
+    fn attend(device: &Device<Self>);
+
+    /// Takes the next completion.
+    fn next_completion(&self, queue: usize) -> Option<Completion>;
 
     /// Asks for an interrupt, since polling has stopped.
-    fn rearm(&self);
+    fn rearm(&self, queue: usize);
 
-    /// Fills in the interface's statistics. Atomic context.
-    fn statistics(&self, statistics: &mut Statistics);
+    /// Steers frames to a queue. Of the rules that match one, that at the lowest `location` counts.
+    fn steer(&self, filter: &Filter, location: u32, queue: usize) -> Result<Self::Rule>;
+
+    /// How many frames found no buffer. Atomic context.
+    fn missed_frames(&self) -> u64;
 
     /// Reads the flow control.
     fn flow_control(&self) -> FlowControl;
@@ -89,11 +149,23 @@ pub trait Driver: Send + Sync + Sized + 'static {
 ///
 /// # Invariants
 ///
-/// Its private area is a [`Private`] whose data is initialized, and its parent is bound.
+/// Its private area is a [`Whole`] whose data is initialized, and its parent is bound.
 #[repr(transparent)]
 pub struct Device<D: Driver>(Opaque<bindings::net_device>, PhantomData<D>);
 
-type Private<D> = Object<bindings::napi_struct, Notified<bindings::napi_struct, D>>;
+#[pin_data]
+struct Private<D: Driver> {
+    queues: KVec<Queue>,
+    /// An XDP program that we have a reference to, or null.
+    program: Atomic<*mut bindings::bpf_prog>,
+    #[pin]
+    rules: Mutex<rules::Rules<D>>,
+    #[pin]
+    driver: D,
+}
+
+/// The private area.
+type Whole<D> = Object<[bindings::rust_rdma_queue; MAX_QUEUES], Private<D>>;
 
 impl<D: Driver> Device<D> {
     /// # Safety
@@ -108,9 +180,17 @@ impl<D: Driver> Device<D> {
         self.0.get()
     }
 
-    fn napi(&self) -> *mut bindings::napi_struct {
-        // SAFETY: The interface is valid.
-        unsafe { bindings::rust_rdma_netdev_priv(self.as_raw()) }.cast()
+    fn private(&self) -> &Private<D> {
+        // SAFETY: By the invariants.
+        unsafe { Whole::<D>::data(bindings::rust_rdma_netdev_priv(self.as_raw()).cast()) }
+    }
+
+    fn queues(&self) -> &[Queue] {
+        &self.private().queues
+    }
+
+    fn frame_size(&self) -> u32 {
+        self.mtu() + FRAME_OVERHEAD
     }
 
     fn parent(&self) -> &device::Device<Bound> {
@@ -145,10 +225,29 @@ impl<D: Driver> Device<D> {
         unsafe { set(self.as_raw()) }
     }
 
-    /// Tells the stack whether there is room to transmit.
-    pub fn set_room(&self, has_room: bool) {
-        // SAFETY: The interface is valid.
-        unsafe { bindings::rust_rdma_netdev_set_queue(self.as_raw(), has_room) }
+    /// # Safety
+    ///
+    /// RTNL must be held.
+    unsafe fn halt_all(&self) {
+        // SAFETY: By this function's contract.
+        self.queues()
+            .iter()
+            .for_each(|queue| unsafe { self.halt(queue) });
+    }
+
+    /// Starts every queue, or none.
+    ///
+    /// # Safety
+    ///
+    /// RTNL must be held, and no queue run.
+    unsafe fn start_all(&self) -> Result {
+        // SAFETY: By this function's contract.
+        unsafe {
+            self.queues()
+                .iter()
+                .try_for_each(|queue| self.start(queue))
+                .inspect_err(|_| self.halt_all())
+        }
     }
 }
 
@@ -156,35 +255,11 @@ impl<D: Driver> core::ops::Deref for Device<D> {
     type Target = D;
 
     fn deref(&self) -> &D {
-        // SAFETY: By the invariants.
-        unsafe { &Private::<D>::data(self.napi()).data }
+        &self.private().driver
     }
 }
 
-/// One round of NAPI.
-pub struct Poll<'a> {
-    napi: *mut bindings::napi_struct,
-    budget: c_int,
-    _round: PhantomData<&'a ()>,
-}
-
-impl Poll<'_> {
-    /// Whether the round may take no more frames.
-    pub fn is_spent(&self) -> bool {
-        self.budget <= 0
-    }
-
-    /// Hands a frame of `length` bytes to the stack, unless `buffer` cannot hold one that long.
-    pub fn receive(&mut self, buffer: Incoming, length: u32) -> Result {
-        self.budget = self.budget.saturating_sub(1);
-        let skb = buffer.into_filled(length)?;
-        // SAFETY: This is NAPI's own round, and we own `skb`, which has room for `length`.
-        unsafe { bindings::rust_rdma_napi_receive(self.napi, skb, length) };
-        Ok(())
-    }
-}
-
-/// A way to have an interface polled.
+/// A way to have a queue polled.
 pub type NapiHandle = Handle<bindings::napi_struct>;
 
 impl NapiHandle {
@@ -220,7 +295,7 @@ impl<D: Driver> Drop for Allocated<D> {
                 bindings::unregister_netdev(self.raw);
             }
             if self.has_data {
-                Private::<D>::drop_data(bindings::rust_rdma_netdev_priv(self.raw).cast());
+                Whole::<D>::drop_data(bindings::rust_rdma_netdev_priv(self.raw).cast());
             }
             bindings::free_netdev(self.raw);
         }
@@ -240,14 +315,30 @@ impl Interface<'_> {
     }
 }
 
+/// What an interface is to be.
+pub struct Setup {
+    /// Its address. If that is not valid, it gets a random one.
+    pub mac: [u8; 6],
+    /// Its largest MTU.
+    pub max_mtu: u32,
+    /// How many queues it has, from 1 to [`MAX_QUEUES`].
+    pub queues: usize,
+    /// How many steering rules it can have.
+    pub rules: usize,
+}
+
 impl<D: Driver> Registration<D> {
-    /// Registers an interface. If `mac` is no valid address, it gets a random one.
+    /// Registers an interface. `create` gets a handle for each queue.
     pub fn new<I: PinInit<D, Error>>(
         parent: &device::Device<Bound>,
-        mac: [u8; 6],
-        max_mtu: u32,
-        create: impl FnOnce(NapiHandle) -> I,
+        setup: Setup,
+        create: impl FnOnce(KVec<NapiHandle>) -> I,
     ) -> Result<Self> {
+        if !(1..=MAX_QUEUES).contains(&setup.queues) {
+            return Err(EINVAL);
+        }
+        let mut rules = KVec::new();
+        (0..setup.rules).try_for_each(|_| rules.push(None, GFP_KERNEL))?;
         #[cfg(CONFIG_DCB)]
         let dcb = dcb::operations::<D>();
         #[cfg(not(CONFIG_DCB))]
@@ -261,8 +352,10 @@ impl<D: Driver> Registration<D> {
             &raw const tables.1,
             &raw const tables.2,
         );
+        let count = setup.queues as u32;
         // SAFETY: This only allocates.
-        let raw = unsafe { bindings::alloc_etherdev_mqs(Private::<D>::SIZE.try_into()?, 1, 1) };
+        let raw =
+            unsafe { bindings::alloc_etherdev_mqs(Whole::<D>::SIZE.try_into()?, count, count) };
         if raw.is_null() {
             return Err(ENOMEM);
         }
@@ -277,10 +370,28 @@ impl<D: Driver> Registration<D> {
         // right size, and it and the tables last as long as `interface`.
         unsafe {
             let parent = core::ptr::from_ref(parent).cast_mut().cast();
-            bindings::rust_rdma_netdev_init(raw, parent, ops, ethtool, dcb, mac.as_ptr(), max_mtu);
-            let napi = bindings::rust_rdma_netdev_priv(raw).cast();
-            bindings::rust_rdma_napi_add(raw, napi, Some(poll::<D>));
-            Private::<D>::init_notified(napi, create)?;
+            bindings::rust_rdma_netdev_init(
+                raw,
+                parent,
+                ops,
+                ethtool,
+                dcb,
+                setup.mac.as_ptr(),
+                setup.max_mtu,
+                setup.rules > 0,
+            );
+            let area = bindings::rust_rdma_netdev_priv(raw);
+            let (mut queues, mut handles) = (KVec::new(), KVec::new());
+            for index in 0..setup.queues {
+                let queue = Queue::new(index, area.cast::<bindings::rust_rdma_queue>().add(index))?;
+                bindings::rust_rdma_napi_add(raw, queue.napi(), Some(queue::poll::<D>));
+                queue.handle.enliven();
+                handles.push(queue.handle.clone(), GFP_KERNEL)?;
+                queues.push(queue, GFP_KERNEL)?;
+            }
+            let (program, driver) = (Atomic::new(core::ptr::null_mut()), create(handles));
+            let private = try_pin_init!(Private { queues, program, rules <- new_mutex!(rules), driver <- driver });
+            Whole::<D>::init(area.cast(), private)?;
             interface.has_data = true;
             to_result(bindings::register_netdev(raw))?;
             interface.is_registered = true;
@@ -298,7 +409,10 @@ fn operations<D: Driver>() -> bindings::net_device_ops {
     bindings::net_device_ops {
         ndo_open: Some(open::<D>),
         ndo_stop: Some(stop::<D>),
-        ndo_start_xmit: Some(transmit::<D>),
+        ndo_start_xmit: Some(queue::transmit::<D>),
+        ndo_bpf: Some(xdp::configure::<D>),
+        ndo_xdp_xmit: Some(xdp::transmit::<D>),
+        ndo_xsk_wakeup: Some(xdp::wake::<D>),
         ndo_change_mtu: Some(change_mtu::<D>),
         ndo_set_mac_address: Some(change_address::<D>),
         ndo_validate_addr: Some(bindings::eth_validate_addr),
@@ -309,67 +423,42 @@ fn operations<D: Driver>() -> bindings::net_device_ops {
 }
 
 extern "C" fn open<D: Driver>(raw: *mut bindings::net_device) -> c_int {
-    // SAFETY: By the core's contract. NAPI is disabled while the interface is down.
+    // SAFETY: By the core's contract. It holds RTNL, and no queue runs while the interface is down.
     from_result(|| unsafe {
         let device = Device::<D>::from_raw(raw);
-        D::open(device)?;
-        bindings::napi_enable(device.napi());
-        // An interrupt that came before NAPI was enabled has scheduled nothing.
-        bindings::rust_rdma_napi_kick(device.napi());
+        device.start_all()?;
+        D::open(device);
         Ok(0)
     })
 }
 
 extern "C" fn stop<D: Driver>(raw: *mut bindings::net_device) -> c_int {
-    // SAFETY: By the core's contract. NAPI is enabled while the interface is up.
-    let device = unsafe {
+    // SAFETY: By the core's contract. It holds RTNL.
+    unsafe {
         let device = Device::<D>::from_raw(raw);
-        bindings::napi_disable(device.napi());
-        device
-    };
-    device.set_carrier(false);
-    device.set_room(false);
-    D::stop(device);
+        device.stop();
+        device.halt_all();
+        device.set_carrier(false);
+    }
     0
 }
 
-extern "C" fn transmit<D: Driver>(
-    skb: *mut bindings::sk_buff,
-    raw: *mut bindings::net_device,
-) -> bindings::netdev_tx_t {
-    // SAFETY: By the core's contract. Returning `NETDEV_TX_OK` makes the packet ours.
-    unsafe { D::transmit(Device::from_raw(raw), Packet::from_raw(skb)) };
-    bindings::NETDEV_TX_OK
-}
-
-extern "C" fn poll<D: Driver>(napi: *mut bindings::napi_struct, budget: c_int) -> c_int {
-    // SAFETY: By the core's contract.
-    let device = unsafe { Device::<D>::from_raw(bindings::rust_rdma_napi_netdev(napi)) };
-    let mut round = Poll {
-        napi,
-        budget,
-        _round: PhantomData,
-    };
-    if !D::poll(device, &mut round) || round.is_spent() {
-        return budget;
-    }
-    let done = budget - round.budget;
-    // SAFETY: This is NAPI's own round, which has budget left.
-    if unsafe { bindings::napi_complete_done(napi, done) } {
-        device.rearm();
-    }
-    done
-}
-
+/// Only the queues restart, for buffers of the new size. RoCE traffic goes on.
 extern "C" fn change_mtu<D: Driver>(raw: *mut bindings::net_device, mtu: c_int) -> c_int {
     // SAFETY: By the core's contract. It has checked the range, and holds RTNL.
     from_result(|| unsafe {
         let device = Device::<D>::from_raw(raw);
-        let old = device.mtu();
-        bindings::rust_rdma_netdev_set_mtu(raw, mtu as u32);
+        let (old, new) = (device.mtu(), mtu as u32);
+        if !device.xdp_allows(new + FRAME_OVERHEAD) {
+            return Err(EINVAL);
+        }
+        device.halt_all();
+        bindings::rust_rdma_netdev_set_mtu(raw, new);
         if bindings::rust_rdma_netdev_running(raw) {
-            D::change_mtu(device).inspect_err(|_| bindings::rust_rdma_netdev_set_mtu(raw, old))?;
-            bindings::rust_rdma_napi_kick(device.napi());
+            device
+                .start_all()
+                .inspect_err(|_| bindings::rust_rdma_netdev_set_mtu(raw, old))?;
+            device.set_mtu(new);
         }
         Ok(0)
     })
@@ -398,5 +487,10 @@ extern "C" fn set_receive_mode<D: Driver>(raw: *mut bindings::net_device) {
 
 extern "C" fn statistics<D: Driver>(raw: *mut bindings::net_device, out: *mut Statistics) {
     // SAFETY: By the core's contract.
-    unsafe { Device::<D>::from_raw(raw).statistics(&mut *out) }
+    let (device, out) = unsafe { (Device::<D>::from_raw(raw), &mut *out) };
+    device
+        .queues()
+        .iter()
+        .for_each(|queue| queue.add_statistics(out));
+    out.rx_missed_errors = device.missed_frames();
 }

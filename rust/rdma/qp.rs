@@ -28,6 +28,8 @@ pub enum QpType {
     Uc = bindings::IB_QPT_UC,
     /// Unreliable datagrams.
     Ud = bindings::IB_QPT_UD,
+    /// Whole Ethernet frames. The core has checked that its user may have one.
+    Raw = bindings::IB_QPT_RAW_PACKET,
 }
 
 /// What a QP is asked to be. The core keeps the objects named here for as long as the QP.
@@ -133,7 +135,7 @@ impl QpHandle {
     }
 }
 
-type Whole<D> = Object<bindings::ib_qp, Notified<bindings::ib_qp, <D as Driver>::Qp>>;
+pub(crate) type Whole<D> = Object<bindings::ib_qp, Notified<bindings::ib_qp, <D as Driver>::Qp>>;
 
 pub(crate) fn fill<D: Driver>(ops: &mut bindings::ib_device_ops) {
     ops.size_ib_qp = Whole::<D>::SIZE;
@@ -155,7 +157,7 @@ extern "C" fn create<D: Driver>(
     // SAFETY: By the core's contract. The objects that `wanted` names are checked for null.
     from_result(|| unsafe {
         let wanted = &mut *wanted;
-        let qp_type = [QpType::Gsi, QpType::Rc, QpType::Uc, QpType::Ud]
+        let qp_type = [QpType::Gsi, QpType::Rc, QpType::Uc, QpType::Ud, QpType::Raw]
             .into_iter()
             .find(|&qp_type| qp_type as u32 == wanted.qp_type)
             .filter(|_| wanted.create_flags == 0 && wanted.rwq_ind_tbl.is_null())

@@ -57,6 +57,7 @@ pub mod pci;
 pub mod pd;
 pub mod qp;
 pub mod srq;
+pub mod steering;
 mod tunables;
 pub mod umem;
 pub mod work;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A process's memory, pinned and mapped for DMA.
+//! A process's memory or a dma-buf, pinned and mapped for DMA.
 
 use core::marker::PhantomData;
 
@@ -27,9 +27,10 @@ unsafe impl Send for Umem {}
 unsafe impl Sync for Umem {}
 
 impl Umem {
-    /// Pins `length` bytes at `address` of the current process.
+    /// Pins `length` bytes at `address` of the current process, or of its `dma_buf` file.
     pub fn pin<D: Driver>(
         device: &Device<D>,
+        dma_buf: Option<i32>,
         address: u64,
         length: u64,
         writable: bool,
@@ -42,15 +43,15 @@ impl Umem {
         if length == 0 {
             return Err(EINVAL);
         }
-        let device = device.as_raw();
-        // SAFETY: The device is valid, and the core checks the range.
+        let (device, length) = (device.as_raw(), length.try_into()?);
+        // SAFETY: The device is valid, and the core checks the range and the file.
         unsafe {
-            let raw = from_err_ptr(bindings::rust_rdma_umem_get(
-                device,
-                address,
-                length.try_into()?,
-                access,
-            ))?;
+            let raw = from_err_ptr(match dma_buf {
+                Some(file) => {
+                    bindings::rust_rdma_umem_get_dmabuf(device, address, length, file, access)
+                }
+                None => bindings::rust_rdma_umem_get(device, address, length, access),
+            })?;
             let device =
                 kernel::device::Device::get_device(bindings::rust_rdma_device_of(device).cast());
             Ok(Self {

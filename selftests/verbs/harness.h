@@ -18,6 +18,7 @@
 #define MIB (1024 * KIB)
 #define GRH_SIZE 40
 #define QKEY 0x11223344
+#define NOBODY 65534
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 #define REMOTE_RIGHTS \

@@ -68,7 +68,8 @@ uint64_t counter(struct host *host, const char *name)
 	char text[32] = "";
 	int file = openat(host->counters, name, O_RDONLY);
 
-	/* sysfs repeats its last reading within a jiffy, which starts just before the clock moves. */
+	/* sysfs repeats its last reading within a jiffy, which starts just before the clock moves.
+	 */
 	await_tick();
 	await_tick();
 

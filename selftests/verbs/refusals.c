@@ -47,7 +47,6 @@ TEST(local, what_is_unsupported_says_so, FROM_RIPTIDE)
 	CHECK_REFUSED(ibv_create_qp_ex(a->context, &driver), EOPNOTSUPP);
 	CHECK_REFUSED(ibv_create_qp_ex(a->context, &ud_read), EOPNOTSUPP);
 	CHECK_REFUSED(ibv_reg_mr(a->pd, page, 4096, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
-	CHECK_REFUSED(ibv_reg_dmabuf_mr(a->pd, 0, 0, 0, -1, 0), EOPNOTSUPP);
 	CHECK_REFUSED(ibv_open_xrcd(a->context, &(struct ibv_xrcd_init_attr){}), EOPNOTSUPP);
 }
 

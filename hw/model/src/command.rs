@@ -3,8 +3,8 @@
 //! The command ring.
 
 use riptide_abi::command::{
-    ArmSrq, CreateCq, CreateQp, CreateSrq, ModifyQp, WriteAddressHandle, WriteKey, WriteMember,
-    WriteSource, DOMAINS,
+    ArmSrq, BindStream, CreateCq, CreateQp, CreateSrq, ModifyQp, WriteAddressHandle, WriteKey,
+    WriteMember, WriteSource, DOMAINS,
 };
 use riptide_abi::command::{
     Command, CommandHeader, Destroy, Opcode, Outcome, QueryQp, QuerySrq, Reply, Table, ENTRIES,
@@ -162,6 +162,14 @@ fn execute(
         Opcode::WriteFlow => {
             require(Capabilities::FLOWS)?;
             flow::write(qps, engine, body(bytes)?)
+        }
+        Opcode::BindStream => {
+            require(Capabilities::STREAMS)?;
+            let command: BindStream = body(bytes)?;
+            qps.with_number(engine, command.qp, |qp, engine| {
+                qp.bind_stream(engine, command)
+            })
+            .ok_or(Outcome::Invalid)?
         }
         Opcode::WriteMember => {
             require(Capabilities::MULTICAST)?;

@@ -35,6 +35,7 @@ pub struct Config {
     pub max_mtu: u32,
     pub flow_slots: u32,
     pub tid_entries: u32,
+    pub steering_rules: u32,
     /// The buffer for packets that came early and cannot be placed yet.
     pub hold_bytes: u32,
     /// The buffer for frames that wait for the host.
@@ -54,8 +55,8 @@ impl Config {
             capabilities: Capabilities::ALL,
             link_speed: 100_000,
             contexts: 1008,
-            qps: 16_384 + 3,
-            cqs: 16_384 + 2,
+            qps: 16_384 + 6,
+            cqs: 16_384 + 5,
             srqs: 4096,
             keys: 65_536 + 1,
             address_handles: 16_384,
@@ -71,6 +72,7 @@ impl Config {
             max_mtu: 9000,
             flow_slots: 64,
             tid_entries: 8192,
+            steering_rules: 16,
             hold_bytes: 128 << 10,
             receive_buffer: 128 << 10,
             prefetch: true,

@@ -71,11 +71,14 @@ impl Engine<'_> {
     }
 
     /// Sends an Ethernet QP's frame.
-    pub(crate) fn send_frame(&mut self, frame: Frame) {
+    pub(crate) fn send_frame(&mut self, mut frame: Frame, is_raw: bool) {
+        let port = &self.shared.port;
+        let to_self = is_raw && port.is_open() && port.rules.take_loopback();
+        packet::pad(&mut frame);
         self.queue_frame(Outgoing {
             frame,
             to_wire: true,
-            to_self: false,
+            to_self,
         });
     }
 

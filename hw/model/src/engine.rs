@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     pub(crate) tunables: [u32; Tunable::ALL.len()],
     /// The replay records that QPs have claimed.
     pub(crate) replay_records: u32,
+    /// The number of the QP that has the stream port.
+    pub(crate) streaming: Option<u32>,
     /// Whether the NIC has stopped until its next reset.
     pub(crate) fatal: bool,
 }
@@ -61,6 +63,7 @@ impl Shared {
                 }
             }),
             replay_records: 0,
+            streaming: None,
             fatal: false,
             config,
         }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-//! Where an arriving frame goes: to a QP, to the port's queue, or nowhere.
+//! Where an arriving frame goes: to a QP, where a rule steers it, to the port's queue, or nowhere.
 
 use etherparse::Ethernet2HeaderSlice;
 use riptide_abi::counter::Counter;
@@ -39,8 +39,16 @@ pub(crate) fn deliver(
             return deliver_packet(qps, engine, &packet, &members);
         }
     }
+    let mut deliver_to = |engine: &mut Engine<'_>, queue| {
+        qps.with_number(engine, queue, |qp, engine| qp.receive_frame(engine, frame))
+            .unwrap_or(Err(Counter::DropEthernet))
+    };
+    if let Some(queue) = port.rules.steer(frame, from_wire) {
+        engine.count(Counter::Steered);
+        return deliver_to(engine, queue);
+    }
     if !from_wire {
-        // Our own multicast, which nobody here has joined, or a packet for a source that is gone.
+        // Our own multicast or raw frame, which nobody here wants, or a packet for a source that is gone.
         return Ok(());
     }
     let destination = Ethernet2HeaderSlice::from_slice(frame)
@@ -54,8 +62,7 @@ pub(crate) fn deliver(
         return Err(Counter::DropNotForUs);
     }
     let queue = port.queue;
-    qps.with_number(engine, queue, |qp, engine| qp.receive_frame(engine, frame))
-        .unwrap_or(Err(Counter::DropEthernet))
+    deliver_to(engine, queue)
 }
 
 fn deliver_packet(

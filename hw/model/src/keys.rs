@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use riptide_abi::command::{Outcome, WriteKey};
+use riptide_abi::counter::Counter;
 use riptide_abi::memory::{Access, KeyKind, DMA_KEY, KEY_TAG_BITS};
 use riptide_abi::work::{Bind, Registration, Sge};
 
@@ -358,6 +359,7 @@ impl Engine<'_> {
     ) -> Result<(), Refused> {
         pieces(sges, offset, buffer.len()).try_for_each(|(piece, range)| {
             let place = self.shared.keys.local(who, piece, Access::NONE)?;
+            self.count(Counter::PayloadReads);
             self.read_pages(&place.pages, place.offset, &mut buffer[range])
                 .or(Err(Refused))
         })

@@ -38,6 +38,8 @@ mod requester;
 mod responder;
 mod schedule;
 mod selective;
+mod steering;
+mod stream;
 mod table;
 
 pub use config::Config;

@@ -7,6 +7,7 @@ use riptide_abi::register::PortControl;
 use riptide_abi::work::Path;
 
 use crate::packet::Route;
+use crate::steering::Rules;
 use crate::table::Table;
 use crate::Config;
 
@@ -17,6 +18,7 @@ pub(crate) struct Port {
     pub(crate) mtu: u32,
     /// The number of the QP that gets what is not RoCE, or 0.
     pub(crate) queue: u32,
+    pub(crate) rules: Rules,
     pub(crate) sources: Table<WriteSource>,
     pub(crate) address_handles: Table<WriteAddressHandle>,
     pub(crate) members: Table<WriteMember>,
@@ -30,6 +32,7 @@ impl Port {
             mac: [0; 2],
             mtu: config.max_mtu,
             queue: 0,
+            rules: Rules::new(config.steering_rules),
             sources: Table::new(config.sources),
             address_handles: Table::new(config.address_handles),
             members: Table::new(config.members),

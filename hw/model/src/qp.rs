@@ -24,6 +24,7 @@ use crate::receive::Receives;
 use crate::requester::Requester;
 use crate::responder::Responder;
 use crate::selective::Selective;
+use crate::stream::Stream;
 use crate::Time;
 
 /// The NIC's side of a send or receive ring.
@@ -90,6 +91,8 @@ pub(crate) struct Qp {
     pub(crate) selective: Selective,
     pub(crate) congestion: Congestion,
     pub(crate) lease: Option<Box<Lease>>,
+    /// What has taken the place of its send ring, until a reset.
+    pub(crate) stream: Option<Box<Stream>>,
     /// When it may next ask for a flow slot.
     pub(crate) next_miss: Time,
     /// The egress class of its latest frame. While that is paused, it gets no turn.
@@ -153,6 +156,7 @@ impl Qp {
             selective: Selective::default(),
             congestion: Congestion::default(),
             lease: None,
+            stream: None,
             next_miss: 0,
             class: UNPAUSED,
             send_cq,
@@ -176,7 +180,7 @@ impl Qp {
     pub(crate) fn post(&mut self, kind: DoorbellKind, count: u16) -> bool {
         self.state != QpState::Reset
             && match (kind, &mut self.receives) {
-                (DoorbellKind::Send, _) => self.sends.post(count),
+                (DoorbellKind::Send, _) => self.stream.is_none() && self.sends.post(count),
                 (_, Receives::Own(ring)) => ring.post(count),
                 (_, Receives::Shared(_)) => false,
             }
@@ -262,6 +266,7 @@ impl Qp {
         self.congestion = Congestion::default();
         self.end_lease(engine);
         self.sends.reset();
+        self.stream = None;
         if let Receives::Own(ring) = &mut self.receives {
             ring.reset();
         }
@@ -295,6 +300,7 @@ impl Qp {
             self.flush_receives(engine);
         }
         self.chase_gaps(engine);
+        self.leave_stream_port(engine);
         if self.state == QpState::SendDrain
             && self.requester.is_drained()
             && std::mem::take(&mut self.notify_drained)
@@ -360,6 +366,7 @@ impl Qp {
         [
             self.requester.deadline(),
             self.gap_deadline(),
+            self.stream.as_ref().and_then(|stream| stream.next_frame),
             self.congestion.waits_until(now),
         ]
         .into_iter()

@@ -64,6 +64,8 @@ pub(crate) fn read(shared: &Shared, offset: usize) -> u32 {
         Some(Register::MaxMtu) => config.max_mtu,
         Some(Register::FlowSlots) => config.flow_slots,
         Some(Register::TidEntries) => config.tid_entries,
+        Some(Register::SteeringRules) => config.steering_rules,
+        Some(Register::StreamPorts) => config.capabilities.contains(Capabilities::STREAMS).into(),
         _ => 0,
     }
 }
@@ -92,6 +94,9 @@ pub(crate) fn write(
     }
     if let Some(dscp) = element(Register::DscpPriorities, DSCPS.into(), offset) {
         pause.dscp_priorities[dscp] = (value % PRIORITIES as u32) as u8;
+    }
+    if let Some(index) = element(Register::Rules, port.rules.registers().len(), offset) {
+        port.rules.registers()[index] = value;
     }
     let has_pause = config.capabilities.contains(Capabilities::PAUSE);
     if let Some(ring) = element(Register::EventDoorbell, config.event_rings as usize, offset) {

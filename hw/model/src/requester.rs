@@ -18,6 +18,7 @@ use std::ops::Range;
 use riptide_abi::command::QpState;
 use riptide_abi::completion::{Completion, CompletionOpcode, Status};
 use riptide_abi::counter::Counter;
+use riptide_abi::event::EventKind;
 use riptide_abi::work::{SendFlags, SendOpcode, Service};
 
 use crate::engine::Engine;
@@ -25,7 +26,7 @@ use crate::packet::MASK_24;
 use crate::qp::Qp;
 use crate::Time;
 use barrier::{Barrier, Run};
-use fetch::Request;
+use fetch::{Data, Request};
 use repair::Repair;
 
 /// A request that has its place in the sequence.
@@ -114,6 +115,10 @@ impl Requester {
         self.works.is_empty()
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        self.is_drained() && self.staged.is_none()
+    }
+
     pub(crate) fn next_new_psn(&self) -> u32 {
         self.sent as u32 & MASK_24
     }
@@ -185,6 +190,9 @@ impl Qp {
 
     /// Ends the oldest request with an error, which stops the send queue.
     fn fail_oldest(&mut self, engine: &mut Engine<'_>, status: Status) {
+        if self.stream.is_some() {
+            return self.fail(engine, Some(EventKind::QpFatal));
+        }
         if let Some(work) = self.requester.works.pop_front() {
             self.complete_send(engine, &work.request, status);
         }
@@ -203,6 +211,7 @@ impl Qp {
             .into_iter()
             .map(|work| work.request)
             .chain(staged)
+            .filter(|request| !matches!(request.data, Data::Fabric(_)))
             .map(|request| request.index);
         while let Some(index) = begun.next().or_else(|| self.sends.take()) {
             let status = Status::Flushed as u8;

@@ -11,10 +11,12 @@ mod link;
 mod machine;
 mod network;
 mod queue_pair;
+mod sink;
 mod switch;
 
 pub use bus::{Bus, HostSpeed, Memory, Write};
 pub use machine::{path_to, Machine, Region, CONTEXT, DOMAIN};
 pub use network::Network;
 pub use queue_pair::{Connection, QueuePair};
+pub use sink::Sink;
 pub use switch::{Switch, SwitchConfig};

@@ -71,6 +71,8 @@ pub struct QueuePair {
     pub number: u32,
     /// Its send ring's slots.
     pub slots: Memory,
+    /// The size of each.
+    pub slot_size: usize,
     sends: SendQueue<Memory>,
     receives: ReceiveQueue<Memory>,
     completions: CompletionQueue<Memory>,
@@ -132,6 +134,7 @@ impl Machine {
             ledgers: [(); 2]
                 .map(|()| Ledger::new(Ids(vec![Cell::new(0); Ledger::words(depth)]), depth)),
             slots,
+            slot_size: send_shape.slot_size as usize,
         });
         self.qps.len() - 1
     }

@@ -64,7 +64,10 @@ module riptide_byte_ram #(
         + RowBits'(bank == 0 && read_position_i[LaneBits]);
 
     always_ff @(posedge clk_i) begin
-      if (write_i) begin
+      // Not every RAM block has byte enables, so none are asked for without need.
+      if (write_i && AlignedWrites) begin
+        if (enables[bank][0]) memory[IndexBits'({write_ring_i, write_row})] <= rotated;
+      end else if (write_i) begin
         for (int i = 0; i < Bytes; i++) begin
           if (enables[bank][i])
             memory[IndexBits'({write_ring_i, write_row})][8*i+:8] <= rotated[8*i+:8];

@@ -8,6 +8,7 @@ module riptide_command
   import riptide_packet_pkg::*;
   import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_stream_pkg::*;
 #(
     parameter int Qps = 1024,
     parameter int Handles = 256,
@@ -58,6 +59,9 @@ module riptide_command
     output logic                     enables_ring_o,
     output logic    [         63:12] ring_address_o,
 
+    input  stream_t  stream_i,
+    output binding_t binding_o,
+
     // The pool of replay records, which a QP claims a block of.
     input  logic   has_block_i,
     input  index_t block_i,
@@ -105,6 +109,7 @@ module riptide_command
   write_address_handle_t write_handle;
   write_source_t write_source;
   write_flow_t write_flow;
+  bind_stream_t bind_stream;
 
   assign destroy = $bits(destroy)'(body_q);
   assign create_ring = $bits(create_ring)'(body_q);
@@ -117,8 +122,8 @@ module riptide_command
   assign write_key = $bits(write_key)'(body_q);
   assign write_handle = $bits(write_handle)'(body_q);
   assign write_source = $bits(write_source)'(body_q);
-
   assign write_flow = $bits(write_flow)'(body_q);
+  assign bind_stream = $bits(bind_stream)'(body_q);
 
   assign opcode = header_q.opcode;
   assign target = opcode == OpcodeDestroy ? destroy.table_ : '1;
@@ -126,9 +131,10 @@ module riptide_command
   assign phase = !done_q[$clog2(Entries)];
   assign is_waiting_o = posted_i != done_q && posted_i - done_q <= 16'(Entries);
   assign is_loaded_o = state_q != Read;
-  assign number = opcode == OpcodeCreateQp ? create_qp.number : opcode == OpcodeModifyQp
-      ? modify.number
-      : opcode == OpcodeWriteFlow ? write_flow.owner : query.number;
+  assign number = opcode == OpcodeCreateQp ? create_qp.number
+      : opcode == OpcodeModifyQp ? modify.number
+      : opcode == OpcodeWriteFlow ? write_flow.owner
+      : opcode == OpcodeBindStream ? bind_stream.qp : query.number;
   assign number_o = number[23:0];
   assign is_qp = qp_i.valid && 32'(qp_i.number) == number;
   assign leaves = target == TableQp || opcode == OpcodeModifyQp && modify.to == QpStateReset;
@@ -138,7 +144,7 @@ module riptide_command
   assign index_o = opcode == OpcodeCreateEventRing ? create_ring.index
       : opcode == OpcodeWriteAddressHandle ? write_handle.index
       : opcode == OpcodeWriteSource ? write_source.index : destroy.id;
-  assign unused = ^{header, srq_i, key_i, handle_i, line_i, flow_i};
+  assign unused = ^{header, srq_i, key_i, handle_i, line_i, flow_i, stream_i};
 
   function automatic logic ring_fits(ring_t ring, int most, int least_slot, int most_slot,
       logic is_list);
@@ -182,6 +188,18 @@ module riptide_command
     return needs_block && !has_block_i ? OutcomeExhausted : OutcomeDone;
   endfunction
 
+  function automatic logic [7:0] judge_binding();
+    if (!bind_stream_ok(bind_stream) || !ends_by($bits(bind_stream)) || !is_qp
+        || bind_stream.port != 0 || 8'(qp_i.service) > ServiceUc
+        || !(bind_stream.buffer_size inside {[1 : MaxFrame]})
+        || bind_stream.buffers > MaxBuffers || $countones(bind_stream.buffers[12:0]) != 1) begin
+      return OutcomeInvalid;
+    end
+    if (stream_i.is_bound) return OutcomeBusy;
+    return is_state(qp_i, QpStateReadyToSend) && !qp_i.is_streaming
+        && qp_i.requester.oldest == qp_i.requester.posted ? OutcomeDone : OutcomeWrongState;
+  endfunction
+
   // What can be told of a command without a call.
   always_comb begin
     automatic logic is_good = 1'b0;
@@ -222,6 +240,7 @@ module riptide_command
           && (create_qp.srq != '1 || ring_fits(create_qp.receive_ring, MaxWorkEntries, 32, 256,
           1'b0));
       OpcodeModifyQp: {is_good, verdict} = {1'b1, judge_modify(modify.attributes)};
+      OpcodeBindStream: {is_good, verdict} = {1'b1, judge_binding()};
       OpcodeQueryQp: is_good = query_qp_ok(query) && ends_by($bits(query)) && is_qp;
       OpcodeCreateSrq:
       is_good = create_srq_ok(create_srq) && ends_by($bits(create_srq))
@@ -342,6 +361,7 @@ module riptide_command
       && (opcode == OpcodeCreateEventRing || target == TableEventRing);
   assign enables_ring_o = opcode != OpcodeDestroy;
   assign ring_address_o = create_ring.address[63:12];
+  assign binding_o = '{applies && opcode == OpcodeBindStream, bind_stream};
   assign takes_block_o = applies && needs_block;
   assign frees_block_o = applies && leaves && qp_i.responder.has_records;
 
@@ -359,7 +379,7 @@ module riptide_command
       {qp_o.send_cq, qp_o.receive_cq, qp_o.generation} =
           {create_qp.send_cq[15:0], create_qp.receive_cq[15:0], generation_i};
     end else if (state_q == Apply && leaves) begin
-      {qp_o.state, qp_o.attributes, qp_o.requester, qp_o.responder} = '0;
+      {qp_o.state, qp_o.attributes, qp_o.requester, qp_o.responder, qp_o.is_streaming} = '0;
       {qp_o.cq_failed, qp_o.notify_drained, qp_o.last_receive_reported, qp_o.gaps,
           qp_o.rate.is_slowed} = '0;
       // Its counts start again, so the cache must not know its slots.
@@ -367,6 +387,9 @@ module riptide_command
     end else if (state_q == Apply && opcode == OpcodeWriteFlow
         && write_flow.kind == FlowKindConnection) begin
       {qp_o.gaps, qp_o.requester.is_stalled} = '0;
+    end else if (state_q == Apply && opcode == OpcodeBindStream) begin
+      {qp_o.is_streaming, qp_o.requester} = {1'b1, restart('0, '0, qp_i.requester.sent)};
+      qp_o.requester.generation = qp_i.requester.generation;
     end else if (state_q == Apply && opcode == OpcodeModifyQp) begin
       qp_o.state = modify.to[2:0];
       if (modify.to != 8'(qp_i.state))

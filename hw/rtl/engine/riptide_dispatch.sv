@@ -98,7 +98,7 @@ module riptide_dispatch
         default: '0};
     turn_o.is_marked = is_let_in && is_connected && packet_i.is_marked && operation != OpCnp;
 
-    if (cause_i inside {CauseDoorbell, CauseSent}) begin
+    if (cause_i inside {CauseDoorbell, CauseSent, CauseStream}) begin
       turn_o.unit = UnitNotify;
     end else if (cause_i == CauseCommand) begin
       // An ACK leaves before a command can destroy its QP.

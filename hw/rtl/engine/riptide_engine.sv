@@ -2,10 +2,12 @@
 
 // The control path: all that decides what moves, and none of what moves it.
 module riptide_engine
+  import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
   import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_stream_pkg::*;
 #(
     parameter int Bytes = 64,
     parameter int Qps = 1024,
@@ -57,6 +59,15 @@ module riptide_engine
     input sent_t sent_i,
     output logic takes_sent_o,
 
+    // As `riptide_stream` has them.
+    output binding_t binding_o,
+    output credit_t credit_o,
+    output headway_t headway_o,
+    input stream_t stream_i,
+    output logic tells_o,
+    output index_t stream_index_o,
+    input stream_work_t stream_work_i,
+
     // The accesses of the turn, of the cache and of the event rings.
     output dma_t [2:0] dma_o,
     input logic [2:0] dma_ready_i,
@@ -98,7 +109,9 @@ module riptide_engine
   line_request_t line_request;
   line_result_t line_result;
   slot_request_t slot_request;
-  slot_result_t slot_result;
+  slot_result_t slot_result, ring_slot, stream_slot;
+  send_header_t stream_header;
+  logic is_streamed;
   key_request_t key_request;
   key_result_t key_result;
   walk_request_t walk_request;
@@ -128,6 +141,28 @@ module riptide_engine
   assign dma_o[1:0] = {services_dma[1], units_dma | services_dma[0] | release_dma};
   assign counts_o = sequencer_counts | services_counts;
   assign busy_o = busy != 0;
+
+  // The stream port stands in for its QP's send ring.
+  assign {wants[CauseStream], numbers[CauseStream]} = {stream_i.has_news, stream_i.qp};
+  assign tells_o = loads && cause == CauseStream;
+  assign is_streamed = qp.is_streaming && slot_request.valid && !slot_request.work.is_receive;
+  assign stream_index_o = slot_request.work.ticket;
+  assign stream_slot = '{done: 1'b1, failed: 1'b0, data: stream_header};
+  assign slot_result = is_streamed ? stream_slot : ring_slot;
+  assign headway_o = '{
+      valid: stores,
+      qp: qp.number,
+      sends: qp.is_streaming && is_sending(qp),
+      mtu_shift: mtu_shift(qp),
+      oldest: qp.requester.oldest,
+      acknowledged: stream_position_t'(
+          offset_of(qp, qp.requester.unacknowledged - qp.requester.oldest_psn))
+  };
+
+  always_comb begin
+    stream_header = stream_work_i.header;
+    stream_header.phase = 8'(phase_of(32'(stream_index_o), qp.send_ring.last));
+  end
 
   riptide_sequencer #(
       .Qps(Qps)
@@ -252,8 +287,8 @@ module riptide_engine
       .wants_slot_o(wants_slot),
       .line_i(line_request),
       .line_o(line_result),
-      .slot_i(slot_request),
-      .slot_o(slot_result),
+      .slot_i(is_streamed ? '0 : slot_request),
+      .slot_o(ring_slot),
       .key_i(key_request),
       .key_o(key_result),
       .walk_i(walk_request),

@@ -21,8 +21,7 @@ module riptide_flush
   logic is_error, has_send, has_receive, is_fenced_q, unused;
 
   assign is_error = is_state(qp_i, QpStateError);
-  assign has_send = 8'(qp_i.state) >= QpStateSendError
-      && qp_i.requester.oldest != qp_i.requester.posted;
+  assign has_send = has_sends_to_flush(qp_i);
   assign has_receive = is_error
       && (qp_i.responder.holds || !qp_i.has_srq && qp_i.responder.taken != qp_i.responder.posted);
   assign unused = cq_i.refused;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// The short turns: a doorbell, which any process can write anything to, or news of a sent frame.
+// The short turns: a doorbell, which any process can write anything to, or news of a sent frame or
+// from the stream port.
 module riptide_notify
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
   import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_stream_pkg::*;
 #(
     parameter int Qps = 1024
 ) (
@@ -15,9 +17,10 @@ module riptide_notify
     input  qp_t       qp_i,
     output qp_t       qp_o,
     output progress_t progress_o,
-    input  logic      is_doorbell_i,
+    input  cause_e    cause_i,
     input  doorbell_t doorbell_i,
     input  sent_t     sent_i,
+    input  stream_t   stream_i,
 
     output cq_request_t  cq_o,
     input  result_t      cq_i,
@@ -25,13 +28,14 @@ module riptide_notify
     input  srq_result_t  srq_i
 );
   logic [7:0] kind;
-  logic is_arm, is_owner, unused;
+  logic is_doorbell, is_arm, is_owner, unused;
 
+  assign is_doorbell = cause_i == CauseDoorbell;
   assign kind = 8'(doorbell_i.kind);
   assign is_arm = kind inside {DoorbellKindArm, DoorbellKindArmSolicited};
   assign is_owner = qp_i.valid && 32'(doorbell_i.index) < Qps && qp_i.owner == doorbell_i.owner
       && !is_state(qp_i, QpStateReset);
-  assign unused = ^srq_i;
+  assign unused = ^{srq_i, stream_i};
 
   function automatic logic is_possible(index_t posted, index_t taken, logic [17:0] last);
     index_t offered = doorbell_i.count - taken;
@@ -40,12 +44,12 @@ module riptide_notify
 
   always_comb begin
     {cq_o, srq_o} = '0;
-    if (active_i && is_doorbell_i && is_arm) begin
+    if (active_i && is_doorbell && is_arm) begin
       {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqArm, 32'(doorbell_i.index)};
       {cq_o.owner, cq_o.consumed, cq_o.solicited} = {doorbell_i.owner, doorbell_i.count,
           kind == DoorbellKindArmSolicited};
     end
-    if (active_i && is_doorbell_i && kind == DoorbellKindSharedReceive) begin
+    if (active_i && is_doorbell && kind == DoorbellKindSharedReceive) begin
       {srq_o.valid, srq_o.operation, srq_o.index} = {1'b1, SrqPost, 32'(doorbell_i.index)};
       {srq_o.owner, srq_o.number} = {doorbell_i.owner, 32'(doorbell_i.count)};
     end
@@ -56,13 +60,14 @@ module riptide_notify
     automatic logic accepts = 1'b0;
     {qp_o, progress_o} = {qp_i, progress_t'(0)};
     progress_o.done = 1'b1;
-    if (is_doorbell_i) begin
+    if (is_doorbell) begin
       if (is_arm) begin
         {progress_o.done, accepts} = {cq_i.done, !cq_i.refused};
       end else if (kind == DoorbellKindSharedReceive) begin
         {progress_o.done, accepts} = {srq_i.done, !srq_i.refused};
       end else if (kind == DoorbellKindSend) begin
-        accepts = is_owner && is_possible(requester.posted, requester.oldest, qp_i.send_ring.last);
+        accepts = is_owner && !qp_i.is_streaming
+            && is_possible(requester.posted, requester.oldest, qp_i.send_ring.last);
         if (accepts) qp_o.requester.posted = doorbell_i.count;
       end else if (kind == DoorbellKindReceive) begin
         accepts = is_owner && !qp_i.has_srq
@@ -71,6 +76,8 @@ module riptide_notify
       end
       if (progress_o.done)
         progress_o.counts = count(accepts ? CounterDoorbells : CounterBadDoorbells);
+    end else if (cause_i == CauseStream) begin
+      {qp_o.requester.posted, qp_o.requester.blocked} = {stream_i.posted, 1'b0};
     end else if (qp_i.valid && {qp_i.number, qp_i.generation[7:0]} == {sent_i.qp,
         sent_i.generation}) begin
       if (!sent_i.is_request) begin

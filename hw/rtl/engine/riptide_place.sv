@@ -9,6 +9,7 @@ module riptide_place
   import riptide_call_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
+  import riptide_stream_pkg::*;
 (
     input logic clk_i,
     input logic active_i,
@@ -19,6 +20,7 @@ module riptide_place
     output progress_t        progress_o,
     input  packet_t          packet_i,
     input  settings_t        settings_i,
+    output credit_t          credit_o,
 
     output srq_request_t  srq_o,
     input  srq_result_t   srq_i,
@@ -73,7 +75,7 @@ module riptide_place
   walk_request_t list;
   logic [3:0] sges_q;
   logic [32:0] message_end;
-  logic is_write, is_reliable, is_datagram, is_connected, has_reth, unused;
+  logic is_write, is_reliable, is_datagram, is_connected, has_reth, is_credit, unused;
 
   assign responder = qp_i.responder;
   assign opcode = packet_i.opcode;
@@ -83,6 +85,9 @@ module riptide_place
   assign is_reliable = is_service(qp_i, ServiceRc);
   assign is_datagram = is_service(qp_i, ServiceUd);
   assign is_connected = 8'(qp_i.service) <= ServiceUc;
+  assign is_credit = qp_i.is_streaming && !is_write && opcode.first && opcode.immediate
+      && packet_i.length == 0;
+  assign credit_o = '{active_i && state_q == Accept && is_credit, packet_i.extension.plain.word};
   assign message_end = 33'(responder.offset) + 33'(packet_i.length);
 
   assign unused = ^{packet_i, opcode, slot_i, walk_i, key_i, srq_q, cq_i, settings_i};
@@ -198,7 +203,7 @@ module riptide_place
         if (fits_mtu(qp_i, packet_i) && message_end <= 33'(MaxMessage)
             && responder.message == (opcode.first ? MessageNone : is_write ? MessageWrite
             : MessageSend)) begin
-          if (!is_write) state_d = Hold;
+          if (!is_write) state_d = is_credit ? Accept : Hold;
           else if (fits_write(qp_i, responder.whole, opcode.last, message_end)) begin
             // Each packet's walk checks the whole range, so a WRITE that runs past its region
             // changes nothing.

@@ -26,7 +26,8 @@ module riptide_records
   localparam int Bits = $clog2(Blocks);
 
   logic [$bits(record_t)-1:0] memory[Blocks*MaxReads];
-  logic [$bits(record_t)-1:0] repairs[Blocks*Repairs];
+  // It is too small to fill UltraRAM.
+  (* ram_style = "block" *) logic [$bits(record_t)-1:0] repairs[Blocks*Repairs];
   record_t record_q, repair_q;
   logic is_repair_q;
   // The blocks from here on have never been taken.

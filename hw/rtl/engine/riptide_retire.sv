@@ -183,7 +183,8 @@ module riptide_retire
         end else if (heard != 0
             && !(has_packet_i && packet_i.psn == requester.unacknowledged)) begin
           progress_o.wants_slot = requester.generation != 0;
-          if (requester.generation != 0 && is_leased_i && (!has_packet_i || syndrome < 7'h20)) begin
+          if (requester.generation != 0 && is_leased_i
+              && (!has_packet_i || syndrome < 7'h20 && !packet_i.is_held)) begin
             {requester_o.is_stalled, requester_o.check_oldest} = 2'b10;
           end else begin
             {requester_o.heard, is_used_d, retries} =
@@ -233,7 +234,7 @@ module riptide_retire
       Fence:
       if (is_fenced_i || !(requester.resending || is_failed)) begin
         requester_o.resending = 1'b0;
-        state_d = is_failed || header_q.flags.signaled ? Complete : Retire;
+        state_d = (is_failed || header_q.flags.signaled) && !qp_i.is_streaming ? Complete : Retire;
       end
       Complete: if (cq_i.done) state_d = Retire;
       default: begin
@@ -259,6 +260,8 @@ module riptide_retire
                   {2{requester.oldest_psn + 24'd1}};
               if (heard == 0) requester_o.heard = requester_o.unacknowledged;
             end
+          end else if (qp_i.is_streaming) begin
+            {state_o, progress_o.events} = {3'(QpStateError), raise(EventKindQpFatal)};
           end else begin
             state_o = 3'(is_service(qp_i, ServiceRc) ? QpStateError : QpStateSendError);
           end
@@ -278,7 +281,7 @@ module riptide_retire
       {requester_o.reads, requester_o.is_stalled} =
           {requester.reads > answered ? requester.reads - answered : 5'd0, 1'b0};
       if (psn_before(requester.next, requester_o.unacknowledged))
-  requester_o.next = requester_o.unacknowledged;
+        requester_o.next = requester_o.unacknowledged;
       {requester_o.retries, requester_o.rnr_retries, requester_o.recovering, requester_o.blocked} =
           '0;
       requester_o = start_timer(requester_o, qp_i.attributes.timeout, now_i);

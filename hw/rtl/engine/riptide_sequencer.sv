@@ -245,7 +245,7 @@ module riptide_sequencer
               {1'b1, now_i[25:10], 1'b1, now_i[19:0]};
         end
         {counts_q, events_q, committed_q} <= {counts_q | progress_i.counts, events,
-    committed_q || commits_i};
+            committed_q || commits_i};
         {missed_q, wants_slot_q} <= {missed_q || misses_i, wants_slot_q || wants_slot_i};
         if (abort_o) begin
           {state_q, turn_o.unit, aborted_q} <= {Store, UnitNone, 1'b1};

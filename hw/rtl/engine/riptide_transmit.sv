@@ -10,6 +10,7 @@ module riptide_transmit
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
+  import riptide_stream_pkg::*;
 (
     input logic clk_i,
     input logic active_i,
@@ -23,6 +24,8 @@ module riptide_transmit
 
     output slot_request_t        slot_o,
     input  slot_result_t         slot_i,
+    // What goes with that, on a stream.
+    input  stream_work_t         stream_work_i,
     output walk_request_t        walk_o,
     input  walk_result_t         walk_i,
     output key_request_t         key_o,
@@ -33,6 +36,8 @@ module riptide_transmit
 );
   // Within a long message, every this many packets ask for an ACK, so that the window moves on.
   localparam int AckInterval = 16;
+  // The same for a stream, whose buffer is smaller than the window.
+  localparam int StreamAckInterval = 4;
 
   typedef enum logic [2:0] {
     Header,
@@ -58,7 +63,10 @@ module riptide_transmit
   index_t cursor;
   repair_t repair;
   near_t wanted;
-  logic is_repair;
+  logic is_repair, is_whole_q, lacks_payload;
+  frame_length_t filled_q;
+  stream_position_t start_q;
+  state_e after_plan;
   logic [31:0] offset, rest, length;
   logic unused;
 
@@ -78,7 +86,10 @@ module riptide_transmit
   assign is_read = header_q.opcode == SendOpcodeRead;
   assign is_write = header_q.opcode inside {SendOpcodeWrite, SendOpcodeWriteImmediate};
   assign has_immediate = header_q.opcode inside {SendOpcodeWriteImmediate, SendOpcodeSendImmediate};
-  assign unused = ^{walk_i, key_i, registration, repair};
+  assign lacks_payload = qp_i.is_streaming && !is_whole_q
+      && (is_last || offset + length > 32'(filled_q));
+  assign after_plan = has_response(header_q) || qp_i.is_streaming ? Send : Gather;
+  assign unused = ^{walk_i, key_i, registration, repair, stream_work_i};
 
   // The packet to send, and how many it stands for.
   always_comb begin
@@ -92,8 +103,9 @@ module riptide_transmit
     offset = offset_of(qp_i, index);
     rest = header_q.length - offset;
     length = is_last ? rest : offset_of(qp_i, span);
-    asks_ack = is_service(qp_i, ServiceRc)
-        && (has_response(header_q) || is_last || is_repair || psn % psn_t'(AckInterval) == 0);
+    asks_ack = is_service(qp_i, ServiceRc) && (has_response(header_q) || is_last || is_repair
+        || psn % psn_t'(AckInterval) == 0
+        || qp_i.is_streaming && psn % psn_t'(StreamAckInterval) == 0);
     // 1,024 packets, or 1 MiB.
     window = mtu_shift(qp_i) > 10 ? psn_t'(1 << 20) >> mtu_shift(qp_i) : 24'd1024;
   end
@@ -146,7 +158,10 @@ module riptide_transmit
           {frame_o.sender.index, frame_o.sender.is_request} = {cursor, 1'b1};
           {frame_o.discard, frame_o.is_ethernet} = {refused_q, is_service(qp_i, ServiceEthernet)};
           // Without ACKs, a request completes once its payload has been read.
-          frame_o.reports = !is_service(qp_i, ServiceRc) && is_last;
+          frame_o.reports = !is_service(qp_i, ServiceRc) && (is_last || qp_i.is_streaming);
+          frame_o.is_raw = frame_o.is_ethernet && !qp_i.who.privileged;
+          {frame_o.is_streamed, frame_o.start} =
+              {qp_i.is_streaming, start_q + stream_position_t'(offset)};
           {frame_o.opcode, frame_o.extension, frame_o.ack_request} =
               {opcode(), extension(), asks_ack};
           frame_o.solicited = header_q.flags.solicited && is_last && !has_response(header_q)
@@ -197,7 +212,7 @@ module riptide_transmit
         if (is_local(header_q)) repaired = psn_t'(Window);
         else if (repair.of_responses && !has_response(header_q)) repaired = packets - index;
         else if (!repair.of_responses && is_read && index % psn_t'(ReadSpan) != 0) repaired = span;
-        else state_d = has_response(header_q) ? Send : Gather;
+        else state_d = after_plan;
       end else if (!is_new) begin
         // After a rewind, the READs that stay outstanding are counted again.
         if (requester.is_seeking && has_response(header_q)) begin
@@ -211,7 +226,8 @@ module riptide_transmit
         // An earlier request may yet need a key that is to be invalidated, to be sent again.
         {requester_o.blocked, progress_o.done} = 2'b11;
       end else begin
-        state_d = is_local(header_q) ? Local : header_q.flags.inline_ ? Plan : Check;
+        state_d = is_local(header_q) ? Local : header_q.flags.inline_ || qp_i.is_streaming ? Plan
+            : Check;
       end
       Check:
       if (walk_i.done) begin
@@ -231,13 +247,13 @@ module riptide_transmit
               header_q.length, packets, mtu_shift(qp_i));
         end
         {requester_o.is_in_run, requester_o.is_seeking} = 2'b10;
-        if (is_service(qp_i, ServiceRc)
+        if (lacks_payload || is_service(qp_i, ServiceRc)
             && (requester.next + span - requester.unacknowledged > window
             || has_response(header_q)
             && 8'(requester.reads) >= qp_i.attributes.requester_reads)) begin
           {requester_o.blocked, progress_o.done} = 2'b11;
         end else begin
-          state_d = has_response(header_q) ? Send : Gather;
+          state_d = after_plan;
         end
       end
       Gather: if (walk_i.done) state_d = Send;
@@ -284,6 +300,9 @@ module riptide_transmit
     state_q <= active_i ? state_d : Header;
     if (state_q == Header && slot_i.done)
       {header_q, unreadable_q, refused_q} <= {slot_i.data, slot_i.failed, 1'b0};
+    if (state_q == Header)
+      {is_whole_q, filled_q, start_q} <=
+          {stream_work_i.is_whole, stream_work_i.filled, stream_work_i.start};
     if (state_q == Extension && slot_i.done)
       {extension_q, unreadable_q} <= {slot_i.data, unreadable_q || slot_i.failed};
     if (state_q == Gather) refused_q <= walk_i.refused;

@@ -8,6 +8,7 @@ module riptide_units
   import riptide_call_pkg::*;
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_stream_pkg::*;
 #(
     parameter int Qps = 1024,
     parameter int Handles = 256,
@@ -46,6 +47,11 @@ module riptide_units
     input  length_t     port_mtu_i,
     input  position_t   position_i,
     output frame_t      frame_o,
+
+    input  stream_t      stream_i,
+    input  stream_work_t stream_work_i,
+    output binding_t     binding_o,
+    output credit_t      credit_o,
 
     output line_request_t line_o,
     input  line_result_t  line_i,
@@ -183,7 +189,6 @@ module riptide_units
       .active_i(unit == UnitNotify),
       .qp_o(notify_qp),
       .progress_o(progress[UnitNotify]),
-      .is_doorbell_i(cause_i == CauseDoorbell),
       .cq_o(notify_cq),
       .srq_o(notify_srq),
       .*

@@ -64,7 +64,8 @@ module riptide_flows
 
   state_e state_q;
   logic [$bits(window_t)-1:0] windows[FlowSlots];
-  logic [51:0] tids[TidEntries];
+  // It is too narrow to fill UltraRAM.
+  (* ram_style = "block" *) logic [51:0] tids[TidEntries];
   index_t tags_q[FlowSlots];
   logic [FlowSlots-1:0] exists_q, is_window_q, is_leased_q, same, candidates_q;
   window_t stored_q, window_q;

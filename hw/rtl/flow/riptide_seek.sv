@@ -31,7 +31,7 @@ module riptide_seek
   send_header_t header;
   sge_t sge;
   psn_t packets_q;
-  logic has_target_q;
+  logic has_target_q, has_stepped_q;
 
   assign seeker = qp_i.requester.seeker;
   assign header = slot_i.data;
@@ -46,7 +46,8 @@ module riptide_seek
       if (is_at(seeker, sought_i)) begin
         progress_o.done = 1'b1;
       end else begin
-        if (seeker.is_valid && !psn_before(sought_i, seeker.first)) begin
+        // It starts over at most once, so that it ends whatever the slots have come to hold.
+        if (seeker.is_valid && (has_stepped_q || !psn_before(sought_i, seeker.first))) begin
           {seeker_o.index, seeker_o.first} =
               {seeker.index + 16'd1, seeker.first + seeker.run.latest};
         end else begin
@@ -69,6 +70,7 @@ module riptide_seek
 
   always_ff @(posedge clk_i) begin
     state_q <= active_i ? state_d : Step;
+    has_stepped_q <= active_i;
     if (state_q == Header)
       {packets_q, has_target_q} <=
           {packets_of(qp_i, header), header.opcode == SendOpcodeRead && header.sges == 1};

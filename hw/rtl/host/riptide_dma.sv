@@ -20,6 +20,7 @@ module riptide_dma
     // The frame that a `DmaReadFrame` is for.
     input  logic [$clog2(TxFrames)-1:0] frame_i,
     output logic                        asks_o,
+    output logic                        reads_payload_o,
     // No such read is waiting or in flight.
     output logic                        is_fenced_o,
 
@@ -92,6 +93,7 @@ module riptide_dma
   assign ready_o = {3{has_room}} & {!command_i[0].valid && !command_i[1].valid, !command_i[0].valid,
       1'b1};
   assign asks_o = chosen.valid && has_room && chosen.operation inside {DmaReadFrame, DmaOrder};
+  assign reads_payload_o = asks_o && chosen.operation == DmaReadFrame;
 
   riptide_fifo #(
       .T(entry_t),

@@ -46,6 +46,7 @@ module riptide_registers
     output logic      [                  15:0] commands_posted_o,
     output port_t                              port_o,
     output settings_t                          settings_o,
+    output rule_write_t                        rule_write_o,
 
     input counts_t counts_i,
     // The lengths of the frames that `TxPackets` and `RxPackets` count.
@@ -56,7 +57,8 @@ module riptide_registers
 );
   localparam int DoorbellOffset = 'h1_0000;
   localparam capabilities_t Capabilities = '{ethernet: 1'b1, interrupts: 1'b1, atomics: 1'b1,
-      fast_registration: 1'b1, flows: 1'b1, congestion_control: 1'b1, pause: 1'b1, default: '0};
+      fast_registration: 1'b1, flows: 1'b1, congestion_control: 1'b1, pause: 1'b1,
+      streams: 1'b1, steering: 1'b1, default: '0};
 
   logic [63:0] counters_q[NumCounter];
   logic [31:0] tunables[NumTunable];
@@ -76,6 +78,8 @@ module riptide_registers
   assign event_doorbell_o = writes && is_control
       && offset - RegisterEventDoorbell < 16'(4 * EventRings);
   assign event_ring_o = offset[2+:$clog2(EventRings)];
+  assign rule_write_o = '{writes && is_control && offset - RegisterRules < 16'(128 * Rules),
+      offset[7+:$clog2(Rules)], offset[6:2], bus_data_i};
   // No context has the last number, which stands for any page beyond theirs.
   assign doorbell = '{page < 13'(Contexts) ? page[11:0] : '1, offset[11:9],
       {offset[8:2], bus_data_i[31:16]}, bus_data_i[15:0]};
@@ -126,6 +130,8 @@ module riptide_registers
       RegisterMaxMtu: value = MaxMtu;
       RegisterFlowSlots: value = FlowSlots;
       RegisterTidEntries: value = TidEntries;
+      RegisterSteeringRules: value = Rules;
+      RegisterStreamPorts: value = 1;
       default: value = '0;
     endcase
     for (int i = 0; i < NumTunable; i++) if (offset == RegisterTunables + 16'(4 * i)) value =

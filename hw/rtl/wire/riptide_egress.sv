@@ -29,6 +29,12 @@ module riptide_egress
     input logic                        fill_failed_i,
     input logic [$clog2(TxFrames)-1:0] fill_number_i,
 
+    // A streamed frame's payload is read from the stream port instead, until none needs it.
+    output logic                           needs_stream_o,
+    output logic                           stream_read_o,
+    output stream_position_t               stream_position_o,
+    input  logic             [8*Bytes-1:0] stream_data_i,
+
     output logic  sent_valid_o,
     input  logic  sent_ready_i,
     output sent_t sent_o,
@@ -41,6 +47,8 @@ module riptide_egress
     input  logic                  stops_peer_i,
     output logic                  sent_pause_o,
     input  source_t [Sources-1:0] sources_i,
+    // A raw frame goes back into the NIC too, after it has gone to the wire.
+    input  logic                  loops_raw_i,
     // Begin no frame.
     input  logic                  stops_i,
 
@@ -63,6 +71,8 @@ module riptide_egress
   // What all beats of a frame share.
   typedef struct packed {
     logic loops;
+    logic loops_next;
+    logic is_streamed;
     logic is_roce;
     logic has_vlan;
     logic is_ipv6;
@@ -80,7 +90,8 @@ module riptide_egress
 
   logic [TxFrames-1:0][4:0] reads_q;
   logic [TxFrames-1:0] failed_q;
-  logic [Bits:0] newest_q, oldest_q;
+  logic [Bits:0] newest_q, oldest_q, streamed_q;
+  stream_position_t start_q;
   logic [TxBits-1:0] head_q, tail_q;
   frame_t frame;
   source_t source;
@@ -99,6 +110,10 @@ module riptide_egress
       && TxBits'(head_q - tail_q) < TxBits'(-(MaxMtu + 128));
   assign position_o = position_t'(head_q);
   assign number_o = newest_q[Bits-1:0];
+  assign needs_stream_o = streamed_q != 0 || streams_q && shape_q.is_streamed;
+  assign stream_read_o = advances && streams_q && shape_q.is_streamed;
+  assign stream_position_o =
+      start_q + stream_position_t'(position_q) - stream_position_t'(shape_q.header_end);
 
   riptide_fifo #(
       .T(frame_t),
@@ -146,9 +161,12 @@ module riptide_egress
 
   always_comb begin
     shape_d = '{payload_end: frame.length, length: frame.length, default: '0};
+    shape_d.loops_next = frame.is_raw && loops_raw_i;
     if (!frame.is_ethernet) begin
       shape_d = '{
           loops: frame.path.mac == source.mac,
+          loops_next: 1'b0,
+          is_streamed: frame.is_streamed,
           is_roce: 1'b1,
           has_vlan: source.has_vlan,
           is_ipv6: is_ipv6,
@@ -203,16 +221,22 @@ module riptide_egress
           - 5'(filled_i && fill_number_i == Bits'(i));
     end
     if (filled_i && fill_failed_i) failed_q[fill_number_i] <= 1'b1;
-    if (frame_i.valid) {head_q, newest_q} <= {head_q + TxBits'(frame_i.length), newest_q + 1'b1};
+    if (frame_i.valid) newest_q <= newest_q + 1;
+    if (frame_i.valid && !frame_i.is_streamed) head_q <= head_q + TxBits'(frame_i.length);
+    streamed_q <= streamed_q + (Bits + 1)'(frame_i.valid && frame_i.is_streamed)
+        - (Bits + 1)'(begins && frame.is_streamed);
 
     if (advances) begin
       beat_valid_q <= streams_q;
       {beat_shape_q, beat_position_q} <= {shape_q, position_q};
       beat_header_q <= header_q[8*Bytes*position_q[6:LaneBits]+:8*Bytes];
       if (streams_q) position_q <= position_q + length_t'(Bytes);
-      if (streams_q && is_last) begin
+      if (streams_q && is_last && shape_q.loops_next) begin
+        {shape_q.loops, shape_q.loops_next, position_q} <= {2'b10, length_t'(0)};
+      end else if (streams_q && is_last) begin
         streams_q <= 1'b0;
-        tail_q <= tail_q + TxBits'(shape_q.payload_end) - TxBits'(shape_q.header_end);
+        if (!shape_q.is_streamed)
+          tail_q <= tail_q + TxBits'(shape_q.payload_end) - TxBits'(shape_q.header_end);
       end
     end
     if (sent_pause_o) begin
@@ -221,14 +245,16 @@ module riptide_egress
           length_t'(0), port_i.is_open};
     end
     if (begins) begin
-      {shape_q, header_q, position_q} <= {shape_d, header, length_t'(0)};
+      {shape_q, header_q, position_q, start_q} <= {shape_d, header, length_t'(0), frame.start};
       failed_q[oldest_q[Bits-1:0]] <= 1'b0;
       oldest_q <= oldest_q + 1;
-      if (is_void || is_lost) tail_q <= tail_q + TxBits'(frame.length);
-      else streams_q <= 1'b1;
+      if (!is_void && !is_lost) streams_q <= 1'b1;
+      else if (!frame.is_streamed) tail_q <= tail_q + TxBits'(frame.length);
     end
-    if (rst_i)
-      {reads_q, failed_q, newest_q, oldest_q, head_q, tail_q, streams_q, beat_valid_q} <= '0;
+    if (rst_i) begin
+      {reads_q, failed_q, newest_q, oldest_q, streamed_q, head_q, tail_q} <= '0;
+      {streams_q, beat_valid_q} <= '0;
+    end
   end
 
   // The bytes of a beat that lie before `limit`.
@@ -240,8 +266,9 @@ module riptide_egress
   always_comb begin
     automatic logic [Bytes-1:0] in_header = below(beat_shape_q.header_end, beat_position_q);
     automatic logic [Bytes-1:0] in_payload = below(beat_shape_q.payload_end, beat_position_q);
+    automatic logic [8*Bytes-1:0] body = beat_shape_q.is_streamed ? stream_data_i : payload;
     for (int i = 0; i < Bytes; i++) begin
-      merged[8*i+:8] = in_header[i] ? beat_header_q[8*i+:8] : in_payload[i] ? payload[8*i+:8] : '0;
+      merged[8*i+:8] = in_header[i] ? beat_header_q[8*i+:8] : in_payload[i] ? body[8*i+:8] : '0;
     end
     left = beat_shape_q.length - beat_position_q;
     side.loops = beat_shape_q.loops;
@@ -275,5 +302,5 @@ module riptide_egress
   assign {last_o, bytes_o} = {sealed_side.last, sealed_side.bytes};
   assign is_streaming_o = streams_q || beat_valid_q || is_sealing;
   assign busy_o = is_streaming_o || newest_q != oldest_q && !is_paused;
-  assign unused = ^{left, port_i};
+  assign unused = ^{left, port_i, beat_shape_q};
 endmodule

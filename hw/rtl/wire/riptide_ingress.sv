@@ -20,6 +20,8 @@ module riptide_ingress
 
     input port_t                 port_i,
     input source_t [Sources-1:0] sources_i,
+    input  rule_write_t          rule_write_i,
+    output logic                 takes_loopback_o,
 
     // What is still in use of the buffer starts here.
     input  position_t        tail_i,
@@ -66,6 +68,8 @@ module riptide_ingress
   logic [1023:0] header_q;
   logic [927:0] header;
   pause_t pause;
+  frame_key_t key;
+  logic [23:0] steered;
   length_t position_q, icrc_start;
   position_t head_q, start_q;
   logic source, source_q, in_frame, has_room, takes, stores, sheds, was_crowded_q, has_vlan,
@@ -159,11 +163,23 @@ module riptide_ingress
       .from_wire_i(judging_q.from_wire),
       .port_i,
       .sources_i,
+      .key_o(key),
+      .steered_i(steered),
       .accepts_o,
       .packet_o,
       .qp_o,
       .pause_o(pause),
       .counts_o(counts)
+  );
+
+  riptide_steering u_steering (
+      .clk_i,
+      .rst_i,
+      .write_i(rule_write_i),
+      .takes_loopback_o,
+      .key_i(key),
+      .from_wire_i(judging_q.from_wire),
+      .qp_o(steered)
   );
 
   assign frame_o = judging_q.valid && judging_q.last && !judging_q.is_shed;

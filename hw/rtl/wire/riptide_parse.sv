@@ -24,6 +24,9 @@ module riptide_parse
     input logic                  from_wire_i,
     input port_t                 port_i,
     input source_t [Sources-1:0] sources_i,
+    // Where the steering rules send a frame with this key, or 0.
+    output frame_key_t           key_o,
+    input  logic          [23:0] steered_i,
 
     output logic           accepts_o,
     output packet_t        packet_o,
@@ -59,6 +62,7 @@ module riptide_parse
     logic [23:0] qp;
     logic [47:0] mac;
     logic [127:0] ip;
+    frame_key_t key;
     position_t start;
     length_t length;
     logic is_roce;
@@ -92,6 +96,29 @@ module riptide_parse
       - 14'd4;
   assign unused = ^{header_i, network, transport, port_i};
 
+  // The bytes past a frame's end are an earlier frame's.
+  function automatic frame_key_t key_of(logic [127:0] source_ip, logic [127:0] destination_ip);
+    frame_key_t key = '0;
+    logic [7:0] protocol = is_ipv6_o ? network[767-48-:8] : network[767-72-:8];
+    {key.destination_mac, key.source_mac} = {swap48(header_i[927-:48]), swap48(header_i[879-:48])};
+    key.layers.tagged_ = has_vlan_o && length_i >= 18;
+    key.ether_type = swap16(key.layers.tagged_ ? ether_type : header_i[927-96-:16]);
+    if (key.layers.tagged_) key.vlan = swap16(header_i[927-112-:16]);
+    key.layers.ip = length_i >= udp_start
+        && (is_ipv6_o ? network[767-:4] == 6 : ether_type == 16'h0800 && network[767-:4] == 4);
+    if (key.layers.ip) begin
+      {key.source_ip, key.destination_ip, key.protocol} = {source_ip, destination_ip, protocol};
+      key.traffic_class = is_ipv6_o ? network[767-4-:8] : network[767-8-:8];
+    end
+    key.layers.ports = key.layers.ip && length_i >= udp_start + 4 && protocol inside {6, 17}
+        && (is_ipv6_o || network[767-4-:4] == 5 && network[767-50-:14] == 0);
+    if (key.layers.ports) begin
+      key.source_port = swap16(transport.source_port);
+      key.destination_port = swap16(transport.destination_port);
+    end
+    return key;
+  endfunction
+
   always_comb begin
     automatic packet_t packet = '0;
     sum = '0;
@@ -111,6 +138,7 @@ module riptide_parse
     packet.source_ip = swap128(packet.source_ip);
     found_d.ip = swap128(found_d.ip);
     found_d.mac = swap48(header_i[927-:48]);
+    found_d.key = key_of(packet.source_ip, found_d.ip);
 
     packet.opcode = decode(transport.opcode);
     body = ip_payload - 16'd24 - 16'(headers_of(packet.opcode));
@@ -155,6 +183,7 @@ module riptide_parse
   end
 
   always_ff @(posedge clk_i) if (valid_i) found_q <= found_d;
+  assign key_o = found_q.key;
 
   always_comb begin
     // A tag with id 0 carries only a priority.
@@ -184,8 +213,9 @@ module riptide_parse
       else if (!found_q.is_well_formed) counts_o = count(CounterDropMalformed);
       else if (!found_q.has_pkey) counts_o = count(CounterRxPackets) | count(CounterDropPkey);
       else {accepts_o, counts_o} = {1'b1, count(CounterRxPackets)};
-    end else if (from_wire_i) begin
+    end else if (from_wire_i || steered_i != 0) begin
       if (found_q.length < 14) counts_o = count(CounterDropMalformed);
+      else if (steered_i != 0) {accepts_o, counts_o} = {1'b1, count(CounterSteered)};
       else if (found_q.mac[0] || found_q.mac == port_i.mac || port_i.promiscuous) accepts_o = 1'b1;
       else counts_o = count(CounterDropNotForUs);
       packet_o.opcode = '{
@@ -193,7 +223,7 @@ module riptide_parse
       };
       {packet_o.payload, packet_o.length} = {found_q.start, found_q.length};
       {packet_o.solicited, packet_o.offers, packet_o.has_vlan, packet_o.vlan} = '0;
-      qp_o = port_i.qp;
+      qp_o = steered_i != 0 ? steered_i : port_i.qp;
     end
   end
 endmodule

@@ -15,6 +15,7 @@ module riptide_port
     input logic [39:0] now_i,
     input port_t port_i,
     input source_t [Sources-1:0] sources_i,
+    input rule_write_t rule_write_i,
 
     input logic rx_valid_i,
     output logic rx_ready_o,
@@ -62,6 +63,10 @@ module riptide_port
     output logic has_sent_o,
     output sent_t sent_o,
     input logic takes_sent_i,
+    output logic needs_stream_o,
+    output logic stream_read_o,
+    output stream_position_t stream_position_o,
+    input logic [8*Bytes-1:0] stream_data_i,
 
     output counts_t counts_o,
     output length_t tx_length_o,
@@ -80,7 +85,7 @@ module riptide_port
   logic [7:0] paused;
   logic [1:0] ingress_ready, egress_valid;
   logic has_room, arrives, accepts, sent_valid, sent_ready, sent_empty;
-  logic is_half_full, sends_pause, stops_peer, sent_pause;
+  logic is_half_full, sends_pause, stops_peer, sent_pause, takes_loopback;
   logic [3:0] busy;
 
   assign {rx_ready_o, tx_valid_o} = {ingress_ready[0] || stops_i, egress_valid[0]};
@@ -96,6 +101,7 @@ module riptide_port
       .data_i({tx_data_o, rx_data_i}),
       .bytes_i({tx_bytes_o, rx_bytes_i}),
       .last_i({tx_last_o, rx_last_i}),
+      .takes_loopback_o(takes_loopback),
       .tail_i(tail),
       .has_room_i(has_room),
       .frame_o(arrives),
@@ -152,6 +158,7 @@ module riptide_port
       .sent_valid_o(sent_valid),
       .sent_ready_i(sent_ready),
       .sent_o(sent),
+      .loops_raw_i(takes_loopback),
       .paused_i(paused),
       .sends_pause_i(sends_pause),
       .stops_peer_i(stops_peer),

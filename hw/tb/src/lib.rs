@@ -12,6 +12,8 @@ mod ports;
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::Arc;
 
 use anyhow::Result;
 use riptide_abi::register::{Capabilities, DeviceStatus, Register};
@@ -26,6 +28,21 @@ const SPELL: usize = 16;
 /// The frames that may wait for the core. A MAC would drop more.
 const RX_FRAMES: usize = 4096;
 
+/// A clock that keeps to its owner's time, for measuring. Commands are still carried out at once.
+#[derive(Debug, Default)]
+pub struct Clock {
+    /// The length of a cycle.
+    pub period: Time,
+    /// The cycles that a read of host memory takes.
+    pub read_cycles: u64,
+    /// The latest cycle in which the core took a write to its BAR.
+    pub written: AtomicU64,
+    /// The latest in which it took the last beat of a frame from the fabric.
+    pub fabric_ended: AtomicU64,
+    /// The latest in which it gave the wire a first beat.
+    pub wire_began: AtomicU64,
+}
+
 /// How to run a core.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
@@ -35,6 +52,8 @@ pub struct Options<'a> {
     pub waveform: Option<&'a Path>,
     /// Where a build with coverage writes that.
     pub coverage: Option<&'a Path>,
+    /// Without one, cycles take no time.
+    pub clock: Option<&'a Arc<Clock>>,
 }
 
 /// One core.
@@ -42,7 +61,6 @@ pub struct Rtl {
     /// Reading a register takes cycles too.
     ports: RefCell<Ports>,
     config: Config,
-    now: Time,
 }
 
 impl Rtl {
@@ -61,7 +79,6 @@ impl Rtl {
         let mut rtl = Self {
             ports: Ports::new(pins, options.chaos).into(),
             config: Config::new(mac),
-            now: 0,
         };
         rtl.reset();
         let read = |register: Register| rtl.read(register.offset());
@@ -82,17 +99,18 @@ impl Rtl {
             max_sges: read(Register::MaxSges),
             flow_slots: read(Register::FlowSlots),
             tid_entries: read(Register::TidEntries),
+            steering_rules: read(Register::SteeringRules),
             ..rtl.config.clone()
         };
+        rtl.ports.get_mut().clock = options.clock.cloned();
         Ok(rtl)
     }
 
     /// Lets the core's time catch up.
     fn pass_time(&mut self, host: &mut dyn Host, now: Time) {
-        while self.now < now {
-            let ports = self.ports.get_mut();
-            ports.pins.inputs.tick = (now - self.now).min(u32::MAX.into());
-            self.now += ports.pins.inputs.tick;
+        let ports = self.ports.get_mut();
+        while ports.now < now {
+            ports.pins.inputs.tick = (now - ports.now).min(u32::MAX.into());
             ports.cycle(Some(host));
         }
     }
@@ -142,7 +160,10 @@ impl Device for Rtl {
         self.work(host, now);
     }
 
-    fn receive(&mut self, _: &mut dyn Host, _: Time, frame: &[u8]) {
+    fn receive(&mut self, host: &mut dyn Host, now: Time, frame: &[u8]) {
+        if self.ports.get_mut().clock.is_some() {
+            self.pass_time(host, now);
+        }
         let rx = &mut self.ports.get_mut().rx;
         if rx.len() < RX_FRAMES && !frame.is_empty() {
             rx.push_back(frame.to_vec());
@@ -166,6 +187,15 @@ impl Device for Rtl {
     }
 
     fn step(&mut self, host: &mut dyn Host, now: Time) -> Step {
+        if self.ports.get_mut().clock.is_some() {
+            self.pass_time(host, now);
+            return self
+                .ports
+                .get_mut()
+                .tx
+                .pop_front()
+                .map_or(Step::Idle, Step::Transmit);
+        }
         let is_due =
             self.ports.get_mut().is_busy() || self.next_alarm().is_some_and(|alarm| alarm <= now);
         if is_due && self.ports.get_mut().tx.is_empty() {
@@ -179,7 +209,12 @@ impl Device for Rtl {
     }
 
     fn next_alarm(&self) -> Option<Time> {
-        let outputs = &self.ports.borrow().pins.outputs;
-        (outputs.has_alarm != 0).then(|| self.now + outputs.alarm)
+        let Ports {
+            pins, clock, now, ..
+        } = &*self.ports.borrow();
+        match clock {
+            Some(_) => Some(now + 1),
+            None => (pins.outputs.has_alarm != 0).then(|| now + pins.outputs.alarm),
+        }
     }
 }

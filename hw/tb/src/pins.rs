@@ -43,6 +43,7 @@ pub struct Inputs {
     pub rx_bytes: u64,
     pub rx_last: u64,
     pub tx_ready: u64,
+    pub fabric_stalls: u64,
     pub completion_data: Beat,
     pub rx_data: Beat,
 }
@@ -68,6 +69,7 @@ pub struct Outputs {
     pub busy: u64,
     pub has_alarm: u64,
     pub alarm: u64,
+    pub fabric_ends: u64,
     pub dma_data: Beat,
     pub tx_data: Beat,
 }

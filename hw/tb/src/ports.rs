@@ -3,10 +3,13 @@
 //! Moving bytes between the core's ports and a host and a wire, a cycle at a time.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
+use std::sync::Arc;
 
-use riptide_model::{Frame, Host};
+use riptide_model::{Frame, Host, Time};
 
 use crate::pins::Pins;
+use crate::Clock;
 
 /// The frames that may wait to be taken before the transmit port stalls.
 const TX_FRAMES: usize = 4;
@@ -17,17 +20,22 @@ struct Read {
     data: Vec<u8>,
     given: usize,
     failed: bool,
+    /// The first cycle in which it may be.
+    due: u64,
 }
 
 pub struct Ports {
     pub pins: Pins,
     pub rx: VecDeque<Frame>,
     pub tx: VecDeque<Frame>,
+    /// The core's time.
+    pub now: Time,
+    pub clock: Option<Arc<Clock>>,
     cycles: u64,
     /// With this, ports stall and reads are answered at random.
     chaos: Option<fastrand::Rng>,
     /// In sixteenths, the chance that each port stalls. It changes now and then.
-    stalls: [u8; 6],
+    stalls: [u8; 7],
     rx_given: usize,
     leaving: Frame,
     writing: Vec<u8>,
@@ -40,9 +48,11 @@ impl Ports {
             pins,
             rx: VecDeque::new(),
             tx: VecDeque::new(),
+            now: 0,
+            clock: None,
             cycles: 0,
             chaos: chaos.map(fastrand::Rng::with_seed),
-            stalls: [0; 6],
+            stalls: [0; 7],
             rx_given: 0,
             leaving: Vec::new(),
             writing: Vec::new(),
@@ -75,12 +85,12 @@ impl Ports {
     }
 
     /// Whether each port moves in this cycle.
-    fn draw(&mut self) -> [bool; 6] {
+    fn draw(&mut self) -> [bool; 7] {
         let Some(random) = &mut self.chaos else {
-            return [true; 6];
+            return [true; 7];
         };
         if self.cycles % 512 == 0 {
-            self.stalls = [(); 6].map(|()| [0, 0, 4, 8, 15][random.usize(..5)]);
+            self.stalls = [(); 7].map(|()| [0, 0, 4, 8, 15][random.usize(..5)]);
         }
         self.stalls.map(|chance| random.u8(..16) >= chance)
     }
@@ -129,6 +139,7 @@ impl Ports {
                 data,
                 given: 0,
                 failed,
+                due: self.cycles + self.clock.as_ref().map_or(0, |clock| clock.read_cycles),
             });
         }
         self.writing.extend(&outputs.dma_data.0[..self.pins.width]);
@@ -139,11 +150,44 @@ impl Ports {
         }
     }
 
+    fn note_moments(&self) {
+        let (
+            Some(clock),
+            Pins {
+                inputs, outputs, ..
+            },
+        ) = (&self.clock, &self.pins)
+        else {
+            return;
+        };
+        for (moment, is_now) in [
+            (
+                &clock.written,
+                inputs.bus_valid & inputs.bus_write & outputs.bus_ready != 0,
+            ),
+            (&clock.fabric_ended, outputs.fabric_ends != 0),
+            (
+                &clock.wire_began,
+                inputs.tx_ready & outputs.tx_valid != 0 && self.leaving.is_empty(),
+            ),
+        ] {
+            if is_now {
+                moment.store(self.cycles, Ordering::Relaxed);
+            }
+        }
+    }
+
     /// Runs a cycle. Without a host, DMA and interrupts stall.
     pub fn cycle(&mut self, host: Option<&mut dyn Host>) {
-        let [reply, dma, completion, interrupt, rx, tx] = self.draw();
+        let [reply, dma, completion, interrupt, rx, tx, fabric] = self.draw();
+        self.pins.inputs.fabric_stalls = (!fabric).into();
         self.pins.inputs.completion_valid = 0;
-        if completion && !self.reads.is_empty() {
+        if completion
+            && self
+                .reads
+                .front()
+                .is_some_and(|read| read.due <= self.cycles)
+        {
             self.give_completion();
         }
         if rx && self.pins.inputs.rx_valid == 0 {
@@ -162,8 +206,14 @@ impl Ports {
             inputs.tx_ready,
         ] = [reply, dma, interrupt, tx].map(u64::from);
 
+        inputs.tick = self
+            .clock
+            .as_ref()
+            .map_or(inputs.tick, |clock| clock.period);
+        self.now += inputs.tick;
         self.pins.cycle();
         self.cycles += 1;
+        self.note_moments();
 
         let Pins {
             inputs, outputs, ..

@@ -11,6 +11,8 @@
 enum riptide_object_id {
 	/* A receive window. Creating and modifying it take a region, and a `WindowRequest`. */
 	RIPTIDE_OBJECT_WINDOW = 0x1000,
+	/* A fabric stream. Creating it takes a QP and a `StreamRequest`, and it cannot be modified. */
+	RIPTIDE_OBJECT_STREAM = 0x1001,
 };
 
 /* The methods of such an object. */
@@ -31,6 +33,8 @@ enum riptide_attribute_id {
 	RIPTIDE_ATTRIBUTE_HANDLE = 0x1002,
 	/* A region's handle. */
 	RIPTIDE_ATTRIBUTE_REGION = 0x1003,
+	/* A QP's handle. */
+	RIPTIDE_ATTRIBUTE_QP = 0x1004,
 };
 
 /* A ring in the process's memory. */
@@ -99,6 +103,26 @@ struct riptide_window_request {
 	__aligned_u64 length;
 	/* Creating: the address of a page that starts with its `WindowRecord`. Otherwise zero. */
 	__aligned_u64 record;
+};
+
+/* Creates a fabric stream. */
+struct riptide_stream_request {
+	/* The remote address of the first buffer. */
+	__aligned_u64 address;
+	/* What the fabric is shown. */
+	__aligned_u64 setting;
+	/* The remote key. */
+	__u32 key;
+	/* The size of a buffer. */
+	__u32 buffer_size;
+	/* How many buffers there are. */
+	__u32 buffers;
+	/* Which stream port. */
+	__u32 port;
+	/* The hardware interface's `StreamFlags`. */
+	__u32 flags;
+	/* Must be zero. */
+	__u32 reserved;
 };
 
 /* What the NIC tells of a window. It is written whole, after the payload that it counts. */

@@ -66,6 +66,8 @@ pub struct SendQueue<M> {
     implied: SendFlags,
     /// The free-running index of the next request.
     next: u16,
+    /// Whether the NIC has given the QP's send queue to a stream.
+    is_closed: bool,
 }
 
 impl<M: RingMemory> SendQueue<M> {
@@ -85,6 +87,7 @@ impl<M: RingMemory> SendQueue<M> {
             index,
             implied,
             next: 0,
+            is_closed: false,
         }
     }
 
@@ -98,7 +101,7 @@ impl<M: RingMemory> SendQueue<M> {
         extension: &Extension,
     ) -> Result<Draft, PostError> {
         let opcode = SendOpcode::from_raw(header.opcode)
-            .filter(|opcode| opcode.suits(self.service))
+            .filter(|opcode| opcode.suits(self.service) && !self.is_closed)
             .ok_or(PostError::Invalid)?;
         if !ledger.enter(self.next, id) {
             return Err(PostError::Full);
@@ -199,6 +202,11 @@ impl<M: RingMemory> SendQueue<M> {
     /// Empties the ring, as the NIC has on resetting the QP.
     pub fn reset<W: Words>(&mut self, ledger: &Ledger<W>) {
         ledger.reset();
-        self.next = 0;
+        (self.next, self.is_closed) = (0, false);
+    }
+
+    /// Refuses every request until a reset.
+    pub fn close_for_stream(&mut self) {
+        self.is_closed = true;
     }
 }

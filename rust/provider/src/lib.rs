@@ -23,6 +23,7 @@ mod sys {
     include!(concat!(env!("OUT_DIR"), "/verbs.rs"));
 }
 
+mod attachment;
 mod context;
 mod cq;
 mod device;
@@ -35,5 +36,6 @@ mod poll;
 mod post;
 mod qp;
 mod srq;
+mod stream;
 mod window;
 mod wr;

@@ -37,6 +37,31 @@ pub unsafe extern "C" fn register(
     ffi::export(|| check(errno).map(|()| mr))
 }
 
+pub unsafe extern "C" fn register_dma_buf(
+    pd: *mut sys::ibv_pd,
+    offset: u64,
+    length: usize,
+    iova: u64,
+    file: c_int,
+    access: c_int,
+) -> *mut sys::ibv_mr {
+    let mut mr = Box::<sys::verbs_mr>::default();
+    // SAFETY: By the verbs contract.
+    let errno = unsafe {
+        sys::ibv_cmd_reg_dmabuf_mr(
+            pd,
+            offset,
+            length,
+            iova,
+            file,
+            access,
+            &mut *mr,
+            std::ptr::null_mut(),
+        )
+    };
+    ffi::export(|| check(errno).map(|()| mr))
+}
+
 pub unsafe extern "C" fn reregister(
     mr: *mut sys::verbs_mr,
     flags: c_int,

@@ -111,6 +111,7 @@ pub unsafe extern "C" fn create_ex(
             sys::IBV_QPT_RC => Service::Rc,
             sys::IBV_QPT_UC => Service::Uc,
             sys::IBV_QPT_UD => Service::Ud,
+            sys::IBV_QPT_RAW_PACKET => Service::Ethernet,
             _ => return Err(libc::EOPNOTSUPP),
         };
         let context = Context::from_raw(raw_context);
@@ -257,6 +258,21 @@ pub unsafe extern "C" fn query(
             command.size(),
         )
     }
+}
+
+pub unsafe extern "C" fn create_flow(
+    raw: *mut sys::ibv_qp,
+    wanted: *mut sys::ibv_flow_attr,
+) -> *mut sys::ibv_flow {
+    let mut flow = Box::<sys::ibv_flow>::default();
+    // SAFETY: By the verbs contract.
+    let errno = unsafe { sys::ibv_cmd_create_flow(raw, &mut *flow, wanted, ptr::null_mut(), 0) };
+    ffi::export(|| check(errno).map(|()| flow))
+}
+
+pub unsafe extern "C" fn destroy_flow(flow: *mut sys::ibv_flow) -> c_int {
+    // SAFETY: By the verbs contract.
+    unsafe { ffi::free(flow, sys::ibv_cmd_destroy_flow(flow)) }
 }
 
 pub unsafe extern "C" fn destroy(raw: *mut sys::ibv_qp) -> c_int {

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-//! Receive windows: the calls of `infiniband/riptidedv.h`.
+//! Receive windows: their calls in `infiniband/riptidedv.h`.
 
 use std::ffi::c_int;
-use std::ptr;
 
 use riptide_abi::flow::WindowRecord;
 use riptide_abi::queue::RingMemory;
 use riptide_abi::uapi::{AttributeId, MethodId, ObjectId, WindowRequest};
 use zerocopy::{transmute, IntoBytes};
 
-use crate::ffi::{self, last_errno, Result};
+use crate::attachment::Attachment;
+use crate::ffi::{self, Result};
 use crate::memory::Buffer;
-use crate::{device, sys};
+use crate::sys;
 
 /// `struct riptidedv_window_attr`.
 #[repr(C)]
@@ -24,78 +24,15 @@ pub struct Attributes {
 }
 
 pub struct Window {
-    context: *mut sys::ibv_context,
-    handle: u64,
+    object: Attachment,
     record: Buffer,
 }
 
-/// `RDMA_VERBS_IOCTL`.
-const IOCTL: libc::Ioctl = libc::_IOWR::<sys::ib_uverbs_ioctl_hdr>(0x1b, 1);
-
-const MANDATORY: u16 = 1;
-
-/// `struct ib_uverbs_attr`, without its unions.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-struct Attribute {
-    id: u16,
-    length: u16,
-    flags: u16,
-    reserved: u16,
-    data: u64,
-}
-
-impl Attribute {
-    fn new(id: AttributeId, length: usize, data: u64) -> Self {
-        Self {
-            id: id as u16,
-            length: length as u16,
-            flags: MANDATORY,
-            reserved: 0,
-            data,
-        }
-    }
-}
-
-#[repr(C)]
-struct Command {
-    header: sys::ib_uverbs_ioctl_hdr,
-    attributes: [Attribute; 3],
-}
-
 impl Window {
-    /// Calls a method, with a region and a request if it takes them. Gives the window's handle.
-    fn call(&self, method: MethodId, arguments: Option<(u32, &WindowRequest)>) -> Result<u64> {
-        let mut attributes = [Attribute::new(AttributeId::Handle, 0, self.handle); 3];
-        let count = arguments.map_or(1, |(region, request)| {
-            attributes[1] = Attribute::new(AttributeId::Region, 0, region.into());
-            attributes[2] = Attribute::new(
-                AttributeId::Request,
-                size_of_val(request),
-                ptr::from_ref(request) as u64,
-            );
-            attributes.len()
-        });
-        let header = sys::ib_uverbs_ioctl_hdr {
-            length: (size_of::<sys::ib_uverbs_ioctl_hdr>() + count * size_of::<Attribute>()) as u16,
-            object_id: ObjectId::Window as u16,
-            method_id: method as u16,
-            num_attrs: count as u16,
-            driver_id: sys::RDMA_DRIVER_UNKNOWN,
-            ..Default::default()
-        };
-        let mut command = Command { header, attributes };
-        // SAFETY: The context is open by the verbs contract, and the command is as long as it says.
-        match unsafe { libc::ioctl((*self.context).cmd_fd, IOCTL, &raw mut command) } {
-            0 => Ok(command.attributes[0].data),
-            _ => Err(last_errno()),
-        }
-    }
-
     fn arm(&self, method: MethodId, attributes: &Attributes, record: u64) -> Result<u64> {
         // SAFETY: By the verbs contract.
         let region = unsafe { attributes.mr.as_ref() }
-            .filter(|mr| mr.context == self.context)
+            .filter(|mr| mr.context == self.object.context)
             .ok_or(libc::EINVAL)?;
         if attributes.comp_mask != 0 {
             return Err(libc::EOPNOTSUPP);
@@ -103,16 +40,14 @@ impl Window {
         let Attributes {
             address, length, ..
         } = *attributes;
-        self.call(
+        self.object.call(
             method,
-            Some((
-                region.handle,
-                &WindowRequest {
-                    address,
-                    length,
-                    record,
-                },
-            )),
+            (AttributeId::Region, region.handle),
+            &WindowRequest {
+                address,
+                length,
+                record,
+            },
         )
     }
 }
@@ -123,17 +58,11 @@ unsafe extern "C" fn riptidedv_arm_window(
     attributes: &Attributes,
 ) -> *mut Window {
     ffi::export(|| {
-        // SAFETY: The context is valid, whoever's it is.
-        if !unsafe { device::riptidedv_is_supported((*context).device) } {
-            return Err(libc::EOPNOTSUPP);
-        }
+        // SAFETY: The context is open by the verbs contract, whoever's it is.
+        let object = unsafe { Attachment::new(context, ObjectId::Window) }?;
         let (record, place) = Buffer::new(1, size_of::<WindowRecord>() as u32, 0, None)?;
-        let mut window = Box::new(Window {
-            context,
-            handle: 0,
-            record,
-        });
-        window.handle = window.arm(MethodId::Create, attributes, place.address)?;
+        let mut window = Box::new(Window { object, record });
+        window.object.handle = window.arm(MethodId::Create, attributes, place.address)?;
         Ok(window)
     })
 }
@@ -165,15 +94,6 @@ unsafe extern "C" fn riptidedv_query_window(window: &Window, state: *mut u8, siz
 
 #[no_mangle]
 unsafe extern "C" fn riptidedv_release_window(window: *mut Window) -> c_int {
-    // SAFETY: By the verbs contract. `EIO` says that the device has gone, and its windows with it.
-    unsafe {
-        ffi::free(
-            window,
-            (*window)
-                .call(MethodId::Destroy, None)
-                .err()
-                .filter(|&errno| errno != libc::EIO)
-                .unwrap_or(0),
-        )
-    }
+    // SAFETY: By the verbs contract.
+    unsafe { ffi::free(window, (*window).object.destroy()) }
 }

@@ -5,7 +5,7 @@
 use kernel::error::from_result;
 use kernel::prelude::*;
 
-use super::{Device, Driver, FlowControl};
+use super::{rules, Device, Driver, FlowControl};
 use crate::bindings;
 
 pub(super) fn operations<D: Driver>() -> bindings::ethtool_ops {
@@ -15,6 +15,10 @@ pub(super) fn operations<D: Driver>() -> bindings::ethtool_ops {
         get_link_ksettings: Some(link_settings::<D>),
         get_pauseparam: Some(get_pause::<D>),
         set_pauseparam: Some(set_pause::<D>),
+        get_channels: Some(channels::<D>),
+        get_rx_ring_count: Some(count_queues::<D>),
+        get_rxnfc: Some(rules::get::<D>),
+        set_rxnfc: Some(rules::set::<D>),
         get_sset_count: Some(count_strings::<D>),
         get_strings: Some(strings::<D>),
         get_ethtool_stats: Some(counters::<D>),
@@ -77,6 +81,21 @@ extern "C" fn set_pause<D: Driver>(
         ..device.flow_control()
     };
     from_result(|| device.set_flow_control(control).map(|()| 0))
+}
+
+extern "C" fn count_queues<D: Driver>(raw: *mut bindings::net_device) -> u32 {
+    // SAFETY: By the core's contract.
+    unsafe { Device::<D>::from_raw(raw) }.queues().len() as u32
+}
+
+extern "C" fn channels<D: Driver>(
+    raw: *mut bindings::net_device,
+    out: *mut bindings::ethtool_channels,
+) {
+    // SAFETY: By the core's contract.
+    let out = unsafe { &mut *out };
+    out.max_combined = count_queues::<D>(raw);
+    out.combined_count = out.max_combined;
 }
 
 extern "C" fn count_strings<D: Driver>(_: *mut bindings::net_device, set: c_int) -> c_int {

@@ -6,6 +6,7 @@
 
 mod flows;
 mod plot;
+mod stream;
 mod table;
 
 use std::path::PathBuf;
@@ -17,6 +18,8 @@ use clap::{Parser, ValueEnum};
 enum Benchmark {
     /// Flow tables, selective repeat and congestion control, on the model in virtual time.
     Flows,
+    /// The fabric stream port, in the RTL's cycles.
+    Stream,
 }
 
 /// Runs benchmarks, and prints their figures as Markdown.
@@ -40,5 +43,6 @@ fn main() -> Result<()> {
     };
     benchmarks.iter().try_for_each(|benchmark| match benchmark {
         Benchmark::Flows => flows::run(&plots),
+        Benchmark::Stream => stream::run(),
     })
 }

@@ -43,9 +43,10 @@ pub struct Run {
 }
 
 /// Builds the RTL's library if it is stale, and gives its path.
-fn verilate(top: &Path, is_traced: bool) -> Result<PathBuf> {
+fn verilate(top: &Path, is_traced: bool, fabric: Option<&Path>) -> Result<PathBuf> {
     let mut command = Command::new(top.join("tools/verilate"));
     let output = command
+        .env("FABRIC", fabric.unwrap_or(Path::new("")))
         .arg("512")
         .args(is_traced.then_some("traced"))
         .stderr(Stdio::inherit())
@@ -59,15 +60,19 @@ impl Run {
     fn prepare(options: Options) -> Result<Self> {
         let top = PathBuf::from(std::env::var_os("RIPTIDE_TOP").context("run this as tools/vm")?);
         ensure!(
-            options.nic == Nic::Rtl || options.waveform.is_none(),
-            "--waveform needs --nic rtl"
+            options.nic == Nic::Rtl || options.waveform.is_none() && options.fabric.is_none(),
+            "--waveform and --fabric need --nic rtl"
         );
         let mut cores = Vec::new();
         if options.nic == Nic::Rtl {
-            cores.push(verilate(&top, options.waveform.is_some())?);
+            cores.push(verilate(
+                &top,
+                options.waveform.is_some(),
+                options.fabric.as_deref(),
+            )?);
             cores.extend(
                 (options.peer == Peer::Riptide)
-                    .then(|| verilate(&top, false))
+                    .then(|| verilate(&top, false, None))
                     .transpose()?,
             );
         }

@@ -50,6 +50,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub waveform: Option<PathBuf>,
 
+    /// With `--nic rtl`: the file of the `riptide_fabric` module that feeds the stream port of `riptide0`.
+    #[arg(long, value_name = "FILE")]
+    pub fabric: Option<PathBuf>,
+
     /// With 2, `peer0` is in a guest of its own instead of a network namespace.
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
     pub guests: u8,

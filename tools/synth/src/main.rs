@@ -17,7 +17,7 @@ use clap::{Parser, ValueEnum};
 use netlist::Figures;
 
 /// The instances that are reported by themselves, with all that is inside them.
-const BLOCKS: [&str; 11] = [
+const BLOCKS: [&str; 12] = [
     "u_registers",
     "u_engine.u_sequencer",
     "u_engine.u_timers",
@@ -29,6 +29,7 @@ const BLOCKS: [&str; 11] = [
     "u_port.u_arrivals",
     "u_port.u_pause",
     "u_port.u_egress",
+    "u_stream",
 ];
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -8,6 +8,7 @@ mod event;
 mod ids;
 mod registers;
 mod sources;
+mod steering;
 
 use kernel::device::{self, Bound};
 use kernel::prelude::*;
@@ -24,6 +25,7 @@ use command::CommandRing;
 pub(crate) use entry::{Entry, Id, Pool};
 pub(crate) use event::{EventRing, Listener};
 pub(crate) use registers::{Bus, Registers, Sizes};
+pub(crate) use steering::{Rank, Steered};
 
 // A process's mapping must hold its own doorbells and no other's.
 static_assert!(kernel::page::PAGE_SIZE == doorbell::PAGE_SIZE);
@@ -48,6 +50,11 @@ pub(crate) struct Nic {
     /// A copy of the NIC's table.
     #[pin]
     sources: Mutex<KVec<WriteSource>>,
+    #[pin]
+    rules: Mutex<steering::Rules>,
+    /// The serial number of each stream whose QP has not been reset since, and that QP's number.
+    #[pin]
+    pub(crate) streams: Mutex<KVec<(u64, u32)>>,
 }
 
 impl Nic {
@@ -71,17 +78,19 @@ impl Nic {
         let (pools, listeners) = (entry::Pools::new(&sizes)?, event::Listeners::new(&sizes)?);
         let flows = Flows::new(sizes.flow_slots, sizes.tid_entries)?;
         let init = pin_init!(Self {
-                    device: device.into(),
-                    registers,
-                    sizes,
-                    window,
-                    link_changed: Atomic::new(false),
-                    flows <- new_mutex!(flows),
-        commands <- new_mutex!(commands),
-                    pools <- new_mutex!(pools),
-                    listeners <- new_spinlock_irq!(listeners),
-                    sources <- new_mutex!(KVec::new()),
-                });
+            device: device.into(),
+            registers,
+            sizes,
+            window,
+            link_changed: Atomic::new(false),
+            flows <- new_mutex!(flows),
+            commands <- new_mutex!(commands),
+            pools <- new_mutex!(pools),
+            listeners <- new_spinlock_irq!(listeners),
+            sources <- new_mutex!(KVec::new()),
+            rules <- new_mutex!(steering::Rules::default()),
+            streams <- new_mutex!(KVec::new()),
+        });
         Arc::pin_init(init, GFP_KERNEL)
     }
 

@@ -108,7 +108,7 @@ impl Card {
             EventRing::new(parent, &nic, index)
         })?;
         (0..interrupts.count()).for_each(|index| nic.arm_event_ring(index, 0));
-        let ethernet = ethernet::register(parent, &nic)?;
+        let ethernet = ethernet::register(parent, &nic, interrupts.count())?;
         let flows = flow::Manager::new(parent, &nic)?;
         let verbs = verbs::register(
             parent,

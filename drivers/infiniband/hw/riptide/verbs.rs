@@ -12,6 +12,7 @@ mod post;
 mod qp;
 mod qp_state;
 mod srq;
+mod stream;
 mod tunables;
 mod window;
 
@@ -27,7 +28,7 @@ use riptide_abi::uapi::ABI_VERSION;
 use riptide_abi::work::MAX_MESSAGE;
 
 use crate::memory::PAGE_SIZES;
-use crate::nic::{Nic, Pool};
+use crate::nic::{Nic, Pool, Steered};
 
 pub(crate) type Device = rdma::Device<Riptide>;
 type User<'a> = rdma::context::User<'a, Riptide>;
@@ -63,7 +64,7 @@ pub(crate) fn register(
 impl Riptide {
     /// How many of a pool's ids are left for users, when QP 1 and the Ethernet port have theirs.
     fn available(&self, pool: Pool) -> u32 {
-        let ethernet = u32::from(self.nic.has(Capabilities::ETHERNET));
+        let ethernet = crate::ethernet::queues(&self.nic.sizes);
         let taken = match pool {
             Pool::Qp => ethernet,
             Pool::Cq => ethernet + 1,
@@ -92,6 +93,7 @@ impl Riptide {
             (Capabilities::FLUSH, cap::IB_DEVICE_FLUSH_GLOBAL),
             (Capabilities::ATOMIC_WRITE, cap::IB_DEVICE_ATOMIC_WRITE),
             (Capabilities::RESIZE, cap::IB_DEVICE_SRQ_RESIZE),
+            (Capabilities::STEERING, cap::IB_DEVICE_MANAGED_FLOW_STEERING),
         ]
         .into_iter()
         .filter(|&(needed, _)| self.nic.has(needed))
@@ -113,7 +115,9 @@ impl rdma::Driver for Riptide {
     type Ah = ah::Ah;
     type Mr = mr::Mr;
     type Mw = mw::Mw;
-    type Attachment = window::Window;
+    type Flow = Steered;
+    type RegionAttachment = window::Window;
+    type QpAttachment = stream::Stream;
 
     fn query_device(&self, attributes: &mut Attributes) {
         let (sizes, rings) = (&self.nic.sizes, &self.nic.sizes.rings);

@@ -235,6 +235,9 @@ impl Qp {
     }
 
     pub(crate) fn check_timer(&mut self, engine: &mut Engine<'_>) {
+        if let Some(stream) = &mut self.stream {
+            stream.next_frame.take_if(|time| *time <= engine.now);
+        }
         match self.requester.timer {
             Timer::Ack(time) if time <= engine.now => {
                 engine.count(Counter::AckTimeouts);

@@ -94,7 +94,7 @@ impl Qp {
                 Data::Sges(sges) => engine
                     .scatter(inbound, self.credentials, sges, offset.into(), part)
                     .is_ok(),
-                Data::Inline(_) => false,
+                Data::Inline(_) | Data::Fabric(_) => false,
             }
         })
     }

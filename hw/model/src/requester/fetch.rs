@@ -31,6 +31,7 @@ pub(super) enum Detail {
 pub(super) enum Data {
     Sges(Vec<Sge>),
     Inline(Vec<u8>),
+    Fabric(riptide_pattern::Frame),
 }
 
 pub(super) struct Request {
@@ -68,8 +69,26 @@ fn capability(opcode: SendOpcode) -> Capabilities {
 }
 
 impl Qp {
-    /// Takes the next request, if one is posted.
+    /// Whether a request is posted, or the fabric has a frame that can move.
+    pub(super) fn can_fetch(&self) -> bool {
+        self.stream
+            .as_ref()
+            .map_or(!self.sends.is_empty(), |stream| stream.is_ready())
+    }
+
+    /// Takes the next request, if there is one.
     pub(super) fn fetch(&mut self, engine: &mut Engine<'_>) -> Option<Request> {
+        if let Some(stream) = &mut self.stream {
+            let (header, frame) = stream.take(engine)?;
+            return Some(Request {
+                index: 0,
+                opcode: SendOpcode::WriteImmediate,
+                header,
+                detail: Detail::Nothing,
+                data: Data::Fabric(frame),
+                failure: None,
+            });
+        }
         let index = self.sends.take()?;
         let mut request = self.read_slot(engine, index).unwrap_or(Request {
             index,
@@ -188,7 +207,7 @@ impl Qp {
                     Access::LOCAL_WRITE.when(request.opcode.scatters()),
                 )
                 .or(Err(Status::LocalProtection)),
-            (_, Data::Inline(_)) => Ok(()),
+            (_, Data::Inline(_) | Data::Fabric(_)) => Ok(()),
         }
     }
 }

@@ -16,9 +16,13 @@ use crate::engine::Engine;
 use crate::keys::Refused;
 use crate::packet::{packet_count, Again, Extra, FlowHeader, Headers, Opcode, Operation};
 use crate::qp::Qp;
+use crate::stream::STREAM_WINDOW;
 
 /// Within a long message, every this many packets ask for an ACK, so that the window moves on.
 const ACK_INTERVAL: u64 = 16;
+
+/// The same for a stream, whose window is smaller.
+const STREAM_ACK_INTERVAL: u64 = 4;
 
 /// A Q_Key with this bit stands for the QP's own.
 const OWN_QKEY: u32 = 1 << 31;
@@ -45,7 +49,12 @@ fn operation(opcode: SendOpcode) -> (Operation, Extra) {
 impl Qp {
     /// The most packets that may be unacknowledged.
     fn window(&self) -> u64 {
-        MAX_WINDOW_PACKETS.min(MAX_WINDOW_BYTES / self.mtu()).into()
+        let bytes = if self.stream.is_some() {
+            STREAM_WINDOW
+        } else {
+            MAX_WINDOW_BYTES
+        };
+        MAX_WINDOW_PACKETS.min(bytes / self.mtu()).into()
     }
 
     /// Whether [`send_request`](Self::send_request) would get anything done.
@@ -71,7 +80,7 @@ impl Qp {
             && requester
                 .staged
                 .as_ref()
-                .map_or(!self.sends.is_empty(), |request| self.may_pass(request))
+                .map_or(self.can_fetch(), |request| self.may_pass(request))
     }
 
     fn can_transmit(&self) -> bool {
@@ -181,8 +190,13 @@ impl Qp {
             return;
         };
         let (has_response, end) = (work.request.has_response(), work.request_end(sequence));
+        let interval = if self.stream.is_some() {
+            STREAM_ACK_INTERVAL
+        } else {
+            ACK_INTERVAL
+        };
         let ack_request = self.service == Service::Rc
-            && (has_response || end == work.end || sequence % ACK_INTERVAL == 0);
+            && (has_response || end == work.end || sequence % interval == 0);
         let is_new = sequence >= self.requester.sent;
         if !self.send_packets(
             engine,
@@ -231,14 +245,19 @@ impl Qp {
         let fill = |engine: &mut Engine<'_>, payload: &mut [u8]| match data {
             Data::Sges(sges) => engine.gather(self.credentials, sges, offset.into(), payload),
             Data::Inline(bytes) => {
+                engine.add(Counter::PayloadReads, usize::from(!payload.is_empty()));
                 payload.copy_from_slice(&bytes[offset as usize..][..payload.len()]);
+                Ok(())
+            }
+            Data::Fabric(frame) => {
+                frame.fill(offset, payload);
                 Ok(())
             }
         };
         if self.service == Service::Ethernet {
             let mut frame = vec![0; length as usize];
             fill(engine, &mut frame)?;
-            engine.send_frame(frame);
+            engine.send_frame(frame, !self.credentials.privileged);
             return Ok(());
         }
 

@@ -58,6 +58,13 @@ impl Qp {
         let opcode = headers.opcode;
         require(opcode.first == self.responder.message.is_none())?;
         require(self.fits_mtu(headers, placed + payload.len() as u32))?;
+        if self
+            .stream
+            .as_mut()
+            .is_some_and(|stream| stream.take_credit(engine, headers, payload))
+        {
+            return Ok(Answer::Plain(Syndrome::Ack));
+        }
         if matches!(opcode.operation, Operation::Send | Operation::Write) {
             self.responder.message = if opcode.operation == Operation::Send {
                 self.place_send(engine, headers, payload)?

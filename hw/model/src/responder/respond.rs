@@ -2,6 +2,7 @@
 
 //! Sending responses, in the order of their requests.
 
+use riptide_abi::counter::Counter;
 use riptide_abi::event::EventKind;
 use riptide_abi::memory::Access;
 use riptide_abi::work::Sge;
@@ -200,6 +201,7 @@ impl Qp {
                 return Ok(());
             }
             let place = self.check_remote(engine, piece, Access::REMOTE_READ)?;
+            engine.count(Counter::PayloadReads);
             engine
                 .read_pages(&place.pages, place.offset, payload)
                 .or(Err(Refusal::Operational))

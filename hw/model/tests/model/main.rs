@@ -9,6 +9,8 @@ mod guards;
 mod oracle;
 mod pair;
 mod selective;
+mod steering;
+mod streams;
 mod transport;
 
 use riptide_model::Config;

@@ -4,8 +4,11 @@
 
 use riptide_abi::completion::Status;
 use riptide_abi::counter::Counter;
-use riptide_abi::queue::Extension;
+use riptide_abi::queue::{Extension, RingMemory};
+use riptide_abi::work::SendHeader;
 use riptide_abi::work::SendOpcode::{Read, Write};
+
+use riptide_network::{Connection, Machine};
 
 use crate::pair::{header, Pair, Setup, REGION};
 
@@ -122,5 +125,45 @@ fn a_refused_write_changes_nothing_even_if_its_first_packet_is_lost() {
         pair.run_with(|_, _| !std::mem::take(&mut is_first));
         assert_eq!(pair.status(0), Status::RemoteAccess);
         assert!(pair.memory() == before);
+    }
+}
+
+#[test]
+fn slots_that_change_under_way_hang_nothing() {
+    for (opcode, length) in [(Write, 1), (Write, 90_000), (Read, 1), (Read, 90_000)] {
+        let mut pair = Pair::greeted(Setup::selective());
+        let (mut payloads, mut answers) = (0, Vec::new());
+        (0..4).for_each(|index| pair.post(opcode, index << 16, 20_000));
+        pair.run_for(60_000, |side, frame| {
+            payloads += usize::from(frame.len() > 1024);
+            let passes = frame.len() < 1024 || payloads % 23 != 0;
+            answers.extend((side == 1 && passes).then(|| frame.clone()));
+            side == 0 && passes
+        });
+        let qp = &mut pair.machines[0].qps[0];
+        for offset in (1..=4).map(|index| index * qp.slot_size) {
+            let header: SendHeader = qp.slots.read(offset);
+            qp.slots.write(offset, SendHeader { length, ..header });
+        }
+        // Another QP's requests push the old slots out of any cache.
+        let [other, _] = pair.connect(
+            [0, 1],
+            Connection {
+                depth: 1024,
+                ..Connection::default()
+            },
+        );
+        for _ in 0..1000 {
+            pair.machines[0].post(other, 0, header(Write, 0, 0), Extension::None, &[]);
+        }
+        pair.run_for(400_000, |_, _| true);
+        answers
+            .iter()
+            .rev()
+            .chain(&answers)
+            .for_each(|frame| pair.inject(0, frame));
+        pair.run_for(20_000, |_, _| true);
+        assert_eq!(pair.machines[0].poll(other).len(), 1000);
+        pair.machines.iter_mut().for_each(Machine::destroy_qps);
     }
 }

@@ -71,7 +71,7 @@ fn registers_read_the_same() {
         }
     }
     // But for the time scale.
-    for offset in (0..0x2100)
+    for offset in (0..0x4100)
         .step_by(4)
         .filter(|&offset| offset != 0xc)
         .chain([CONTROL_SIZE])
@@ -154,6 +154,13 @@ fn commands(ring: Ring) -> Vec<(u8, Vec<u8>)> {
         modify(QpState::Reset, QpState::Init),
         modify(QpState::Init, QpState::ReadyToReceive),
         modify(QpState::ReadyToReceive, QpState::ReadyToSend),
+        raw(BindStream {
+            setting: 1,
+            qp: number,
+            buffer_size: 100,
+            buffers: 4,
+            ..Default::default()
+        }),
         modify(QpState::ReadyToSend, QpState::SendDrain),
         raw(QueryQp {
             number,

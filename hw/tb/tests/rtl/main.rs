@@ -15,11 +15,15 @@ mod oracle;
 mod pair;
 #[path = "../../../model/tests/model/selective.rs"]
 mod selective;
+#[path = "../../../model/tests/model/steering.rs"]
+mod steering;
+#[path = "../../../model/tests/model/streams.rs"]
+mod streams;
 #[path = "../../../model/tests/model/transport.rs"]
 mod transport;
 
 mod alike;
-mod port;
+mod hardware;
 mod workload;
 
 use std::path::PathBuf;
@@ -46,7 +50,7 @@ fn machine(number: u8, setup: &pair::Setup) -> Machine {
     let options = Options {
         chaos: Some(setup.seed ^ u64::from(number)),
         coverage: coverage.as_deref(),
-        waveform: None,
+        ..Options::default()
     };
     Machine::with(Box::new(
         Rtl::new(&library, path_to(number).mac, options).unwrap(),

@@ -10,7 +10,8 @@ use std::process::ExitCode;
 
 use riptide_abi::declare::{Described, Description, Shape};
 use riptide_abi::{
-    command, completion, counter, doorbell, event, flow, memory, register, tunable, uapi, work,
+    command, completion, counter, doorbell, event, flow, memory, register, steering, stream,
+    tunable, uapi, work,
 };
 
 macro_rules! all {
@@ -143,6 +144,16 @@ fn sections() -> Vec<(&'static str, Vec<Description>)> {
             ],
         ),
         ("Flows", all![flow::FlowKind, flow::WindowRecord]),
+        ("Streams", all![stream::StreamFlags]),
+        (
+            "Steering",
+            all![
+                steering::Rule,
+                steering::RuleFlags,
+                steering::FrameKey,
+                steering::Layers
+            ],
+        ),
         ("Events", all![event::Event, event::EventKind]),
         ("Counters", all![counter::Counter]),
     ]
@@ -199,6 +210,7 @@ fn c_header() -> Result<String, std::fmt::Error> {
         uapi::ModifySrqRequest,
         uapi::QpRequest,
         uapi::WindowRequest,
+        uapi::StreamRequest,
         flow::WindowRecord,
         uapi::IndexResponse
     ];

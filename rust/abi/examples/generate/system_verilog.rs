@@ -13,7 +13,7 @@ use riptide_abi::tunable::Tunable;
 use crate::snake_case;
 
 /// Fields that have a keyword's name get an underscore after it.
-const KEYWORDS: [&str; 5] = ["bind", "context", "inline", "priority", "table"];
+const KEYWORDS: [&str; 6] = ["bind", "context", "inline", "priority", "table", "tagged"];
 
 fn member(name: &str) -> String {
     let name = name.to_lowercase();

@@ -98,8 +98,14 @@ pub(crate) struct Pinned {
 }
 
 impl Pinned {
-    pub(crate) fn new(device: &Device, address: u64, length: u64, writable: bool) -> Result<Self> {
-        let mut umem = Umem::pin(device, address, length, writable)?;
+    pub(crate) fn new(
+        device: &Device,
+        dma_buf: Option<i32>,
+        address: u64,
+        length: u64,
+        writable: bool,
+    ) -> Result<Self> {
+        let mut umem = Umem::pin(device, dma_buf, address, length, writable)?;
         let pages = umem.pages(PAGE_SIZES)?;
         let (size, offset) = (pages.size, pages.offset);
         let list = PageList::new(pages, size, offset, || DmaPage::new(device.parent()))?;

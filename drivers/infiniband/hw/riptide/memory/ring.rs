@@ -96,6 +96,7 @@ impl Backing {
         }
         let pinned = Pinned::new(
             device,
+            None,
             address,
             u64::from(entries) * u64::from(slot_size) + extra as u64,
             true,

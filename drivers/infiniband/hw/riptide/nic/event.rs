@@ -36,7 +36,7 @@ pub(crate) enum Listener {
     /// With the QP's number and its process.
     Qp(u32, Pid, QpHandle),
     Srq(SrqHandle),
-    /// The CQ of the Ethernet port, which also hears of the link.
+    /// The CQ of one of the interface's queues. The last of them also hears of the link.
     Port(NapiHandle),
 }
 

@@ -13,6 +13,7 @@ use riptide_abi::queue::Limits;
 use riptide_abi::register::{
     join_mac, Capabilities, DeviceStatus, Register, Version, CONTROL_SIZE, MAGIC,
 };
+use riptide_abi::steering::MAX_RULES;
 
 /// How long reset or a command may take on a board.
 const TIME_LIMIT_MS: i64 = 5000;
@@ -167,6 +168,7 @@ pub(crate) struct Sizes {
     pub(crate) timestamp_khz: u32,
     pub(crate) flow_slots: u32,
     pub(crate) tid_entries: u32,
+    pub(crate) steering_rules: u32,
 }
 
 impl Sizes {
@@ -180,8 +182,8 @@ impl Sizes {
     pub(super) fn read(registers: &Registers) -> Self {
         let read = |register| registers.read(register);
         let capabilities = Capabilities(read(Register::Capabilities)) & Capabilities::ALL;
-        let of_flows = |register| {
-            if capabilities.contains(Capabilities::FLOWS) {
+        let with = |capability, register| {
+            if capabilities.contains(capability) {
                 read(register)
             } else {
                 0
@@ -209,8 +211,9 @@ impl Sizes {
             replay_records: read(Register::ReplayRecords),
             max_mtu: read(Register::MaxMtu).min(u16::MAX.into()),
             timestamp_khz: read(Register::TimestampKhz),
-            flow_slots: of_flows(Register::FlowSlots).min(Self::MAX_FLOW_SLOTS),
-            tid_entries: of_flows(Register::TidEntries),
+            flow_slots: with(Capabilities::FLOWS, Register::FlowSlots).min(Self::MAX_FLOW_SLOTS),
+            tid_entries: with(Capabilities::FLOWS, Register::TidEntries),
+            steering_rules: with(Capabilities::STEERING, Register::SteeringRules).min(MAX_RULES),
         }
     }
 

@@ -60,6 +60,7 @@ impl Terms {
         }
         Pinned::new(
             device,
+            self.range.dma_buf,
             self.range.start,
             self.range.length,
             self.is_writable(),
@@ -227,6 +228,9 @@ impl rdma::mr::Mr<Riptide> for Mr {
         };
         // Pages that were pinned for reading may be another's too, so writing needs a new pin.
         let needs_pin = change.range.is_some() || new.is_writable() && !terms.is_writable();
+        if needs_pin && new.range.dma_buf.is_some() {
+            return Err(EOPNOTSUPP);
+        }
         let repinned = needs_pin.then(|| new.pin(device)).transpose()?;
         self.entry
             .nic

@@ -5,6 +5,7 @@
 use kernel::prelude::*;
 use kernel::sync::{new_mutex, Mutex};
 use rdma::qp::{Capacity, QpAttributes, QpSetup, QpState, QpStatus, QpType};
+use rdma::steering::{Filter, Flow};
 use rdma::work::{ReceiveRequests, SendRequests};
 use riptide_abi::command::{CreateQp, QpFlags, QueryQp, Reply, Table, WriteMember, NO_SRQ};
 use riptide_abi::queue::{Limits, ReceiveQueue, ReceiveShape, SendQueue, SendShape};
@@ -16,16 +17,19 @@ use super::poll::{Receives, Requests};
 use super::post::Poster;
 use super::qp_state::{self, Rules};
 use super::srq::Srq;
+use super::stream::Binding;
 use super::{context, Device, Riptide, User};
 use crate::flow::{Claim, Owner, Tenancy};
 use crate::memory::{Backing, KernelWords};
-use crate::nic::{Entry, Id, Listener, Pool};
+use crate::nic::{Entry, Id, Listener, Pool, Rank, Steered};
 
 #[pin_data]
 pub(crate) struct Qp {
     /// The multicast groups that it has joined.
     #[pin]
     groups: Mutex<KVec<([u8; 16], Entry)>>,
+    /// Ends before the entry, while the QP's number is still its own.
+    stream: Binding,
     entry: Entry,
     /// Ends after the entry, when no miss can get the QP a slot any more.
     flow: Tenancy,
@@ -51,6 +55,7 @@ fn service(qp_type: QpType) -> Service {
         QpType::Rc => Service::Rc,
         QpType::Uc => Service::Uc,
         QpType::Ud | QpType::Gsi => Service::Ud,
+        QpType::Raw => Service::Ethernet,
     }
 }
 
@@ -186,6 +191,12 @@ impl Qp {
     }
 }
 
+impl Flow<Riptide> for Steered {
+    fn create(qp: &Qp, filter: &Filter, priority: u16) -> Result<Self> {
+        Self::new(&qp.entry.nic, filter, Rank::Verbs(priority), qp.entry.name)
+    }
+}
+
 impl rdma::qp::Qp<Riptide> for Qp {
     fn create(
         device: &Device,
@@ -197,6 +208,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
             let id = match qp_type {
                 QpType::Gsi if user.is_some() => return Err(EOPNOTSUPP),
                 QpType::Gsi => Id::named(nic, Pool::Qp, GSI_QP)?,
+                QpType::Raw if !nic.has(Capabilities::ETHERNET) => return Err(EOPNOTSUPP),
                 _ => Id::new(nic, Pool::Qp)?,
             };
             let rings = match &user {
@@ -224,6 +236,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
             )?;
             Ok(try_pin_init!(Self {
                 groups <- new_mutex!(KVec::new()),
+                stream: Binding { nic: nic.clone(), qp: number },
                 entry,
                 flow: Tenancy { nic: nic.clone(), owner: Owner::Connection(number), process },
                 rings,
@@ -250,6 +263,9 @@ impl rdma::qp::Qp<Riptide> for Qp {
             _ => self.query_nic()?.0,
         };
         let (new, command) = qp_state::plan(&self.rules, &attributes, from, change)?;
+        if change.state == Some(QpState::Reset) {
+            self.stream.end();
+        }
         self.entry.nic.run(command)?;
         *attributes = new;
         match (change.state, self.rules.qp_type) {

@@ -16,7 +16,7 @@ use crate::flow::{Claim, Owner, Tenancy};
 use crate::memory::Backing;
 
 static_assert!(
-    id::OBJECT == ObjectId::Window as u32
+    id::REGION_OBJECT == ObjectId::Window as u32
         && id::CREATE == MethodId::Create as u32
         && id::MODIFY == MethodId::Modify as u32
         && id::DESTROY == MethodId::Destroy as u32
@@ -50,7 +50,7 @@ impl Window {
     }
 }
 
-impl Attachment<Riptide> for Window {
+impl Attachment<Riptide, Mr> for Window {
     fn create(device: &Device, region: &Mr, user: User<'_>) -> Result<Self> {
         device.nic.require(Capabilities::FLOWS)?;
         let request: WindowRequest = user.udata.request()?;

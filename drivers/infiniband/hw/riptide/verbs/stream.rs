@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Fabric streams, the objects behind `riptidedv_bind_stream`.
+
+use kernel::prelude::*;
+use kernel::sync::atomic::{Atomic, Relaxed};
+use kernel::sync::Arc;
+use rdma::attachment::{id, Attachment};
+use rdma::qp::Qp as _;
+use riptide_abi::command::{BindStream, ModifyQp, QpState};
+use riptide_abi::declare::Descriptor;
+use riptide_abi::register::Capabilities;
+use riptide_abi::stream::StreamFlags;
+use riptide_abi::uapi::{AttributeId, ObjectId, StreamRequest};
+
+use super::qp::Qp;
+use super::{Device, Riptide, User};
+use crate::nic::Nic;
+
+static_assert!(id::QP_OBJECT == ObjectId::Stream as u32 && id::QP == AttributeId::Qp as u32);
+
+static NEXT_SERIAL: Atomic<u64> = Atomic::new(0);
+
+/// Its end takes its QP to the error state, which is how the NIC frees the port.
+pub(crate) struct Stream {
+    nic: Arc<Nic>,
+    serial: u64,
+}
+
+/// A QP's part: it keeps a stream from touching the QP after a reset, or another that has its number.
+pub(super) struct Binding {
+    pub(super) nic: Arc<Nic>,
+    pub(super) qp: u32,
+}
+
+impl Binding {
+    pub(super) fn end(&self) {
+        self.nic
+            .streams
+            .lock()
+            .retain(|binding| binding.1 != self.qp);
+    }
+}
+
+impl Drop for Binding {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+impl Attachment<Riptide, Qp> for Stream {
+    fn create(device: &Device, qp: &Qp, user: User<'_>) -> Result<Self> {
+        device.nic.require(Capabilities::STREAMS)?;
+        // The fabric's data is the whole machine's, as the port's frames are.
+        user.require_raw_capability()?;
+        let request: StreamRequest = user.udata.request()?;
+        if !request.is_well_formed() || request.flags & !u32::from(StreamFlags::ALL.0) != 0 {
+            return Err(EOPNOTSUPP);
+        }
+        let command = BindStream {
+            address: request.address,
+            setting: request.setting,
+            qp: qp.number(),
+            key: request.key,
+            buffer_size: request.buffer_size,
+            buffers: request.buffers,
+            port: request.port.try_into()?,
+            flags: StreamFlags(request.flags as u8),
+            ..Default::default()
+        };
+        let (serial, mut streams) = (NEXT_SERIAL.fetch_add(1, Relaxed), device.nic.streams.lock());
+        streams.reserve(1, GFP_KERNEL)?;
+        device.nic.run(command)?;
+        streams.push((serial, command.qp), GFP_KERNEL)?;
+        Ok(Self {
+            nic: device.nic.clone(),
+            serial,
+        })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.nic.streams.lock().retain(|&mut (serial, number)| {
+            if serial == self.serial {
+                // This fails only on a NIC that has been halted.
+                let _ = self.nic.run(ModifyQp {
+                    number,
+                    to: QpState::Error as u8,
+                    ..Default::default()
+                });
+            }
+            serial != self.serial
+        });
+    }
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! Steering rules. Nothing in a frame is trusted.
+
+use std::net::Ipv4Addr;
+
+use etherparse::{EtherType, IpNumber};
+use riptide_abi::steering::{FrameKey, Layers, Rule, RuleFlags, RULE_WORDS};
+use zerocopy::{transmute, IntoBytes};
+
+use crate::packet::MASK_24;
+
+/// The rules' registers.
+pub(crate) struct Rules(Vec<[u32; RULE_WORDS]>);
+
+fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
+
+/// Adds what an IP packet has to `key`, as far as its headers are whole.
+fn add_ip(key: &mut FrameKey, packet: &[u8]) -> Option<()> {
+    let mapped =
+        |offset| field::<4>(packet, offset).map(|ip| Ipv4Addr::from(ip).to_ipv6_mapped().octets());
+    let ports = match (
+        EtherType(u16::from_be_bytes(key.ether_type)),
+        packet.first()? >> 4,
+    ) {
+        (EtherType::IPV4, 4) => {
+            (key.source_ip, key.destination_ip) = (mapped(12)?, mapped(16)?);
+            (key.traffic_class, key.protocol) = (packet[1], packet[9]);
+            let is_fragment = u16::from_be_bytes(field(packet, 6)?) & 0x3fff != 0;
+            (packet[0] == 0x45 && !is_fragment).then_some(20)
+        }
+        (EtherType::IPV6, 6) => {
+            (key.source_ip, key.destination_ip) = (field(packet, 8)?, field(packet, 24)?);
+            (key.traffic_class, key.protocol) = ((packet[0] << 4) | (packet[1] >> 4), packet[6]);
+            Some(40)
+        }
+        _ => return None,
+    };
+    key.layers = key.layers | Layers::IP;
+    let start =
+        ports.filter(|_| matches!(IpNumber(key.protocol), IpNumber::TCP | IpNumber::UDP))?;
+    (key.source_port, key.destination_port) = (field(packet, start)?, field(packet, start + 2)?);
+    key.layers = key.layers | Layers::PORTS;
+    Some(())
+}
+
+fn key_of(frame: &[u8]) -> Option<FrameKey> {
+    let mut key = FrameKey {
+        destination_mac: field(frame, 0)?,
+        source_mac: field(frame, 6)?,
+        ether_type: field(frame, 12)?,
+        ..Default::default()
+    };
+    let mut packet = &frame[14..];
+    if let ([0x81, 0], [a, b, c, d, rest @ ..]) = (key.ether_type, packet) {
+        (key.vlan, key.ether_type, key.layers, packet) = ([*a, *b], [*c, *d], Layers::TAGGED, rest);
+    }
+    add_ip(&mut key, packet);
+    Some(key)
+}
+
+impl Rules {
+    pub(crate) fn new(rules: u32) -> Self {
+        Self(vec![[0; RULE_WORDS]; rules as usize])
+    }
+
+    pub(crate) fn registers(&mut self) -> &mut [u32] {
+        self.0.as_flattened_mut()
+    }
+
+    fn in_force(&self, from_wire: bool) -> impl Iterator<Item = Rule> + '_ {
+        let rules = self.0.iter().map(|words| -> Rule { transmute!(*words) });
+        rules.filter(move |rule| {
+            rule.qp & MASK_24 != 0 && (from_wire || rule.flags.contains(RuleFlags::LOOPBACK))
+        })
+    }
+
+    pub(crate) fn take_loopback(&self) -> bool {
+        self.in_force(false).next().is_some()
+    }
+
+    /// The QP of the first rule that `frame` matches.
+    pub(crate) fn steer(&self, frame: &[u8], from_wire: bool) -> Option<u32> {
+        let key = key_of(frame)?;
+        let matches = |rule: &Rule| {
+            let wanted = rule.value.as_bytes().iter().zip(rule.mask.as_bytes());
+            key.as_bytes()
+                .iter()
+                .zip(wanted)
+                .all(|(byte, (value, mask))| (byte ^ value) & mask == 0)
+        };
+        self.in_force(from_wire)
+            .find(matches)
+            .map(|rule| rule.qp & MASK_24)
+    }
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! The fabric stream port, and what its receiver must know of it.
+
+/// The longest frame.
+pub const MAX_FRAME: u32 = 1 << 24;
+
+/// The most buffers in a receiver's ring.
+pub const MAX_BUFFERS: u32 = 4096;
+
+/// In an immediate: the frame was not as long as it had said.
+const BROKEN: u32 = 1 << 31;
+
+flags! {
+    /// The options of a stream.
+    struct StreamFlags: u8 {
+        /// A frame that finds no free buffer is dropped, instead of waiting for one.
+        DROP = 0,
+    }
+}
+
+/// What the immediate of a frame's WRITE says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label {
+    /// The buffer that holds the frame.
+    pub buffer: u32,
+    /// How many frames the fabric gave before it, as far as [`Self::sequence_mask`] has bits.
+    pub sequence: u32,
+    /// Whether it broke its word.
+    pub is_broken: bool,
+}
+
+impl Label {
+    /// The bits of a sequence number that fit beside a ring of `buffers`, a power of two.
+    pub const fn sequence_mask(buffers: u32) -> u32 {
+        Self::decode(u32::MAX, buffers).sequence
+    }
+
+    /// Takes an immediate apart.
+    pub const fn decode(immediate: u32, buffers: u32) -> Self {
+        Self {
+            buffer: immediate & buffers.wrapping_sub(1),
+            sequence: (immediate & !BROKEN).wrapping_shr(buffers.trailing_zeros()),
+            is_broken: immediate & BROKEN != 0,
+        }
+    }
+
+    /// Puts one together.
+    pub const fn encode(self, buffers: u32) -> u32 {
+        let broken = if self.is_broken { BROKEN } else { 0 };
+        broken | (self.sequence.wrapping_mul(buffers) & !BROKEN) | self.buffer
+    }
+}
