@@ -124,7 +124,7 @@ pair_in_order() {
 		status=0
 		pair "$@" >"$log" 2>&1 || status=$?
 		cat "$log"
-		[[ $status != 0 && $* == *' -R'* ]] && grep -q 'EVENT_REJECTED; error: 8\.' "$log" || break
+		[[ $status != 0 && $* == *' -R'* && $(<"$log") == *'EVENT_REJECTED; error: 8.'* ]] || break
 	done
 	return "$status"
 }

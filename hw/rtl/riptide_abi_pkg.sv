@@ -51,7 +51,9 @@ package riptide_abi_pkg;
     RegisterFlowSlots = 16'h2000,
     RegisterTidEntries = 16'h2004,
     RegisterStreamPorts = 16'h3000,
-    RegisterRules = 16'h4000
+    RegisterRules = 16'h4000,
+    RegisterSpreadMasks = 16'h5000,
+    RegisterSpreadQueues = 16'h5200
   } register_e;
 
   typedef struct packed {
@@ -656,7 +658,8 @@ package riptide_abi_pkg;
   endfunction
 
   typedef struct packed {
-    logic [31:1] undefined_1;
+    logic [31:2] undefined_2;
+    logic spread;
     logic loopback;
   } rule_flags_t;
 
@@ -695,8 +698,18 @@ package riptide_abi_pkg;
   } rule_t;
 
   function automatic logic rule_ok(rule_t given);
-    return (given & 1024'hfffffffefffffffffffffffffff8000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000fff8000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000) == '0;
+    return (given & 1024'hfffffffcfffffffffffffffffff8000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000fff8000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000) == '0;
   endfunction
+
+  typedef struct packed {
+    logic [31:6] undefined_6;
+    logic destination_port;
+    logic source_port;
+    logic destination_ipv6;
+    logic source_ipv6;
+    logic destination_ipv4;
+    logic source_ipv4;
+  } hash_fields_t;
 
   typedef struct packed {
     logic [7:0] phase;

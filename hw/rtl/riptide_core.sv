@@ -146,7 +146,7 @@ module riptide_core
   position_t tx_position, rx_position, hold_position, fill_position;
   length_t tx_length, rx_length;
   counts_t engine_counts, port_counts, stream_counts;
-  rule_write_t rule_write;
+  control_write_t control_write;
   binding_t binding;
   credit_t credit;
   headway_t headway;
@@ -198,7 +198,7 @@ module riptide_core
       .commands_posted_o(commands_posted),
       .port_o(port),
       .settings_o(settings),
-      .rule_write_o(rule_write),
+      .control_write_o(control_write),
       .counts_i(engine_counts | port_counts | stream_counts
           | (reads_payload ? count(CounterPayloadReads) : '0)
           | (completion_valid_i && completion_last_i && completion_failed_i
@@ -313,7 +313,7 @@ module riptide_core
       .now_i(now_q[39:0]),
       .port_i(port),
       .sources_i(sources),
-      .rule_write_i(rule_write),
+      .control_write_i(control_write),
       .has_packet_o(has_packet),
       .packet_qp_o(packet_qp),
       .packet_index_o(packet_index),

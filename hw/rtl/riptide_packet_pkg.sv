@@ -244,13 +244,12 @@ package riptide_packet_pkg;
     logic [63:0][2:0] dscp_priorities;
   } port_t;
 
-  // A write to one of a steering rule's registers.
+  // A write to the control region, for the blocks that keep their own registers.
   typedef struct packed {
     logic valid;
-    logic [$clog2(Rules)-1:0] rule;
-    logic [4:0] word;
+    logic [15:0] offset;
     logic [31:0] data;
-  } rule_write_t;
+  } control_write_t;
 
   // A frame's priority, from its bytes 12 to 15, first byte lowest: that of its VLAN tag, or else
   // of its DSCP, or else 0.

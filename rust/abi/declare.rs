@@ -98,11 +98,18 @@ macro_rules! layouts {
     })*) => {$(
         $(#[doc = $doc])*
         #[repr(C)]
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[derive(zerocopy_derive::FromBytes, zerocopy_derive::IntoBytes)]
         #[derive(zerocopy_derive::Immutable)]
         pub struct $name {
             $($(#[doc = $field_doc])* pub $field: $ty,)*
+        }
+
+        impl Default for $name {
+            #[inline]
+            fn default() -> Self {
+                zerocopy::FromZeros::new_zeroed()
+            }
         }
 
         const _: () = assert!(core::mem::size_of::<$name>() == $size);

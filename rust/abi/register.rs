@@ -163,6 +163,11 @@ codes! {
         StreamPorts = 0x3000,
         /// Write, 32 registers per `Rule`. Of those that match a frame, the first counts.
         Rules = 0x4000,
+        /// Write, 16 registers for each of the 5 bits of a frame's hash, lowest first: a `FrameKey`.
+        /// The hash's bit is the parity of those bits of the frame's key.
+        SpreadMasks = 0x5000,
+        /// Write, one register per hash: the Ethernet QP of rules that have `SPREAD`.
+        SpreadQueues = 0x5200,
     }
 }
 

@@ -7,6 +7,15 @@ use crate::register::Register;
 /// The most rules that the registers have room for.
 pub const MAX_RULES: u32 = 32;
 
+/// The bits of a frame's hash, which picks one of the QPs in `SpreadQueues`.
+pub const HASH_BITS: usize = 5;
+
+/// The entries of `SpreadQueues`.
+pub const SPREAD_QUEUES: usize = 1 << HASH_BITS;
+
+/// The registers from one of `SpreadMasks` to the next.
+pub const MASK_WORDS: usize = 16;
+
 flags! {
     /// The headers that a frame has in full.
     struct Layers: u8 {
@@ -22,6 +31,24 @@ flags! {
     struct RuleFlags: u32 {
         /// It also takes frames that unprivileged Ethernet QPs of this NIC send.
         LOOPBACK = 0,
+        /// A frame goes to the QP that its hash picks in `SpreadQueues`, and not to `qp`.
+        SPREAD = 1,
+    }
+
+    /// What Toeplitz's hash takes in, in this order.
+    struct HashFields: u32 {
+        /// The source address, of IPv4.
+        SOURCE_IPV4 = 0,
+        /// The destination address, of IPv4.
+        DESTINATION_IPV4 = 1,
+        /// The source address, of IPv6.
+        SOURCE_IPV6 = 2,
+        /// The destination address, of IPv6.
+        DESTINATION_IPV6 = 3,
+        /// The source port.
+        SOURCE_PORT = 4,
+        /// The destination port.
+        DESTINATION_PORT = 5,
     }
 }
 
@@ -81,4 +108,46 @@ impl Rule {
         let all = (start..).step_by(4).zip(words);
         [off].into_iter().chain(all.filter(move |_| self.qp != 0))
     }
+}
+
+/// The bits of a frame's key whose parity is bit `bit` of its Toeplitz hash.
+///
+/// That hash adds up, for each bit of its input that is set, the 32 bits of `key` from that place on.
+fn toeplitz_mask(key: &[u8; 40], fields: HashFields, bit: usize) -> FrameKey {
+    let mut mask = FrameKey::default();
+    // The key from its bit `31 - bit` on, which is within its fourth byte.
+    let pairs = key.iter().skip(3).zip(key.iter().skip(4));
+    let mut bytes = pairs.map(|(&high, &low)| (u16::from_be_bytes([high, low]) >> (bit + 1)) as u8);
+    let mut take = |field, place: &mut [u8], length| {
+        let start = place.len() - length;
+        let place = place
+            .iter_mut()
+            .skip(start)
+            .filter(|_| fields.contains(field));
+        place.zip(&mut bytes).for_each(|(out, byte)| *out = byte);
+    };
+    take(HashFields::SOURCE_IPV4, &mut mask.source_ip, 4);
+    take(HashFields::DESTINATION_IPV4, &mut mask.destination_ip, 4);
+    take(HashFields::SOURCE_IPV6, &mut mask.source_ip, 16);
+    take(HashFields::DESTINATION_IPV6, &mut mask.destination_ip, 16);
+    take(HashFields::SOURCE_PORT, &mut mask.source_port, 2);
+    take(HashFields::DESTINATION_PORT, &mut mask.destination_port, 2);
+    mask
+}
+
+/// The offsets and the values that make rules with `SPREAD` pick one of `qps`, a power of two of them,
+/// by Toeplitz's hash. `fields` must not have both versions of IP.
+pub fn spread_writes<'a>(
+    key: &'a [u8; 40],
+    fields: HashFields,
+    qps: &'a [u32],
+) -> impl Iterator<Item = (usize, u32)> + 'a {
+    let masks = (0..HASH_BITS).flat_map(move |bit| {
+        let words: [u32; 14] = zerocopy::transmute!(toeplitz_mask(key, fields, bit));
+        (Register::SpreadMasks.offset() + 4 * MASK_WORDS * bit..)
+            .step_by(4)
+            .zip(words)
+    });
+    let queues = qps.iter().copied().cycle().take(SPREAD_QUEUES);
+    masks.chain((Register::SpreadQueues.offset()..).step_by(4).zip(queues))
 }

@@ -93,12 +93,24 @@ layouts! {
         ring: UserRing,
     }
 
-    /// Creates a QP.
+    /// Creates a QP, or a work queue, which to the NIC is a raw packet QP.
     struct QpRequest[32] {
         /// The send ring.
         send_ring: UserRing,
         /// The receive ring. All zeros with an SRQ.
         receive_ring: UserRing,
+    }
+
+    /// Creates a QP that spreads its frames over work queues.
+    struct SpreadRequest[80] {
+        /// Its own rings.
+        qp: QpRequest,
+        /// The key of Toeplitz's hash.
+        key: [u8; 40],
+        /// The hardware interface's `HashFields`.
+        fields: u32,
+        /// Must be zero.
+        reserved: u32,
     }
 
     /// Creates a receive window, or arms it again.

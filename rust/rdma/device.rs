@@ -13,7 +13,7 @@ use kernel::types::Opaque;
 use crate::attachment::{Attachment, Definition};
 use crate::object::{Notified, Object};
 use crate::tunables::Tunables;
-use crate::{ah, bindings, context, cq, mr, net, pd, qp, srq, steering, Handle};
+use crate::{ah, bindings, context, cq, mr, net, pd, qp, srq, steering, wq, Handle};
 
 /// The number of the only port.
 pub const PORT: u32 = 1;
@@ -62,6 +62,8 @@ pub trait Driver: Send + Sync + Sized + 'static {
     const ABI_VERSION: u32;
     /// The key under which kernel users give bus addresses.
     const LOCAL_DMA_KEY: u32;
+    /// The most work queues that a QP can spread its frames over.
+    const MAX_SPREAD: usize;
     /// The names of the port's counters.
     const COUNTERS: &'static [&'static CStr];
 
@@ -323,6 +325,7 @@ impl<D: Driver> Registration<D> {
         qp::fill::<D>(&mut ops);
         srq::fill::<D>(&mut ops);
         steering::fill::<D>(&mut ops);
+        wq::fill::<D>(&mut ops);
         Ok(ops)
     }
 }

@@ -229,10 +229,10 @@ impl<D: Driver> Device<D> {
     ///
     /// RTNL must be held.
     unsafe fn halt_all(&self) {
-        // SAFETY: By this function's contract.
-        self.queues()
-            .iter()
-            .for_each(|queue| unsafe { self.halt(queue) });
+        for queue in self.queues() {
+            // SAFETY: By this function's contract.
+            unsafe { self.halt(queue) };
+        }
     }
 
     /// Starts every queue, or none.

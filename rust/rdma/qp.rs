@@ -10,7 +10,7 @@ use kernel::prelude::*;
 use crate::context::User;
 use crate::object::{Notified, Object};
 use crate::work::{self, ReceiveRequests, SendRequests};
-use crate::{bindings, cq, pd, srq, Device, Driver, Handle};
+use crate::{bindings, cq, pd, srq, wq, Device, Driver, Handle};
 pub use attributes::{QpAttributes, QpState};
 
 /// How much a QP's queues hold.
@@ -44,6 +44,9 @@ pub struct QpSetup<'a, D: Driver> {
     pub receive_cq: &'a D::Cq,
     /// Where its receives come from, if not from itself.
     pub srq: Option<&'a D::Srq>,
+    /// The numbers of the work queues that it is to spread its frames over, if any. The first of them
+    /// lends it any CQ that it lacks.
+    pub spread: KVec<u32>,
     /// The least that its queues must hold.
     pub capacity: Capacity,
     /// Whether every send request is signalled.
@@ -160,17 +163,28 @@ extern "C" fn create<D: Driver>(
         let qp_type = [QpType::Gsi, QpType::Rc, QpType::Uc, QpType::Ud, QpType::Raw]
             .into_iter()
             .find(|&qp_type| qp_type as u32 == wanted.qp_type)
-            .filter(|_| wanted.create_flags == 0 && wanted.rwq_ind_tbl.is_null())
+            .filter(|&qp_type| {
+                wanted.create_flags == 0 && (wanted.rwq_ind_tbl.is_null() || qp_type == QpType::Raw)
+            })
             .ok_or(EOPNOTSUPP)?;
-        if (*raw).pd.is_null() || wanted.send_cq.is_null() || wanted.recv_cq.is_null() {
+        let (mut cqs, mut spread) = ([wanted.send_cq, wanted.recv_cq], KVec::new());
+        if !wanted.rwq_ind_tbl.is_null() {
+            for &queue in wq::members(wanted.rwq_ind_tbl) {
+                spread.push((*queue).wq_num, GFP_KERNEL)?;
+                cqs = cqs.map(|cq| if cq.is_null() { (*queue).cq } else { cq });
+            }
+        }
+        let [send_cq, receive_cq] = cqs;
+        if (*raw).pd.is_null() || send_cq.is_null() || receive_cq.is_null() {
             return Err(EINVAL);
         }
         Whole::<D>::init_notified(raw, |handle| {
             let setup = QpSetup {
                 qp_type,
                 pd: pd::Whole::<D>::data((*raw).pd),
-                send_cq: &cq::Whole::<D>::data(wanted.send_cq).data,
-                receive_cq: &cq::Whole::<D>::data(wanted.recv_cq).data,
+                send_cq: &cq::Whole::<D>::data(send_cq).data,
+                receive_cq: &cq::Whole::<D>::data(receive_cq).data,
+                spread,
                 srq: (!wanted.srq.is_null()).then(|| &srq::Whole::<D>::data(wanted.srq).data),
                 capacity: wanted.cap,
                 signal_all: wanted.sq_sig_type == bindings::IB_SIGNAL_ALL_WR,

@@ -62,6 +62,7 @@ mod tunables;
 pub mod umem;
 pub mod work;
 pub mod worker;
+mod wq;
 
 pub use device::{Device, Driver};
 pub use object::Handle;

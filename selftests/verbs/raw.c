@@ -104,6 +104,57 @@ TEST(raw, the_lowest_priority_that_matches_takes_a_frame, FROM_RIPTIDE)
 	check_quiet(wide.cq);
 }
 
+TEST(raw, a_hash_spreads_frames_over_work_queues, FROM_RIPTIDE)
+{
+	/* With only this bit of the key set, the hash's lowest bit is that of the port. */
+	uint8_t key[40] = { [5] = 0x02 };
+	struct ibv_wq *queues[2];
+	struct end ends[2], sender, spreader = {};
+	struct ibv_qp_init_attr_ex setup = {
+		.qp_type = IBV_QPT_RAW_PACKET,
+		.comp_mask =
+			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
+		.pd = a->pd,
+		.rx_hash_conf = { IBV_RX_HASH_FUNC_TOEPLITZ, sizeof(key), key,
+				  IBV_RX_HASH_DST_PORT_UDP },
+	};
+	struct ibv_qp_init_attr_ex second;
+	struct ibv_flow *flow;
+
+	for (int i = 0; i < 2; i++) {
+		make_end(&ends[i], a, (struct options){});
+		struct ibv_sge sge = piece(&ends[i], 0, 2000);
+		struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 }, *failed;
+
+		queues[i] = ibv_create_wq(
+			a->context,
+			&(struct ibv_wq_init_attr){
+				.max_wr = 4, .max_sge = 1, .pd = a->pd, .cq = ends[i].cq });
+		CHECK(queues[i] && ibv_post_wq_recv(queues[i], &wr, &failed) == EINVAL);
+		CHECK(!ibv_modify_wq(queues[i],
+				     &(struct ibv_wq_attr){ .attr_mask = IBV_WQ_ATTR_STATE,
+							    .wq_state = IBV_WQS_RDY }));
+		CHECK(!ibv_post_wq_recv(queues[i], &wr, &failed));
+	}
+	setup.rwq_ind_tbl = ibv_create_rwq_ind_table(
+		a->context, &(struct ibv_rwq_ind_table_init_attr){ 1, queues, 0 });
+	CHECK(setup.rwq_ind_tbl);
+	second = setup;
+	spreader.qp = ibv_create_qp_ex(a->context, &setup);
+	CHECK(spreader.qp);
+	CHECK_REFUSED(ibv_create_qp_ex(a->context, &second), ENOMEM);
+	flow = try_flow(&spreader, for_ports(0, 0, 0));
+	CHECK(flow);
+
+	make_raw(&sender, b);
+	for (uint16_t i = 0; i < 2; i++) {
+		send_to(&sender, 101 - i, NULL);
+		CHECK_EQUAL(await_success(ends[1 - i].cq).qp_num, queues[1 - i]->wq_num);
+	}
+	CHECK(!ibv_destroy_flow(flow) && !ibv_destroy_qp(spreader.qp));
+	CHECK(!ibv_destroy_rwq_ind_table(setup.rwq_ind_tbl) && !ibv_destroy_wq(queues[0]));
+}
+
 TEST(raw, a_flow_for_everything_leaves_roce_alone, FROM_RIPTIDE)
 {
 	struct link *link = make_link(a, b, (struct options){});

@@ -95,8 +95,8 @@ pub(crate) fn write(
     if let Some(dscp) = element(Register::DscpPriorities, DSCPS.into(), offset) {
         pause.dscp_priorities[dscp] = (value % PRIORITIES as u32) as u8;
     }
-    if let Some(index) = element(Register::Rules, port.rules.registers().len(), offset) {
-        port.rules.registers()[index] = value;
+    if let Some(register) = port.rules.register(offset) {
+        *register = value;
     }
     let has_pause = config.capabilities.contains(Capabilities::PAUSE);
     if let Some(ring) = element(Register::EventDoorbell, config.event_rings as usize, offset) {

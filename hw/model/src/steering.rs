@@ -5,13 +5,20 @@
 use std::net::Ipv4Addr;
 
 use etherparse::{EtherType, IpNumber};
-use riptide_abi::steering::{FrameKey, Layers, Rule, RuleFlags, RULE_WORDS};
+use riptide_abi::register::Register;
+use riptide_abi::steering::{
+    FrameKey, Layers, Rule, RuleFlags, HASH_BITS, MASK_WORDS, RULE_WORDS, SPREAD_QUEUES,
+};
 use zerocopy::{transmute, IntoBytes};
 
 use crate::packet::MASK_24;
 
-/// The rules' registers.
-pub(crate) struct Rules(Vec<[u32; RULE_WORDS]>);
+/// The registers of the rules, and of spreading.
+pub(crate) struct Rules {
+    rules: Vec<[u32; RULE_WORDS]>,
+    masks: [[u32; MASK_WORDS]; HASH_BITS],
+    queues: [u32; SPREAD_QUEUES],
+}
 
 fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
     bytes.get(offset..)?.first_chunk().copied()
@@ -63,15 +70,40 @@ fn key_of(frame: &[u8]) -> Option<FrameKey> {
 
 impl Rules {
     pub(crate) fn new(rules: u32) -> Self {
-        Self(vec![[0; RULE_WORDS]; rules as usize])
+        Self {
+            rules: vec![[0; RULE_WORDS]; rules as usize],
+            masks: Default::default(),
+            queues: Default::default(),
+        }
     }
 
-    pub(crate) fn registers(&mut self) -> &mut [u32] {
-        self.0.as_flattened_mut()
+    /// The register at `offset`, if it is one of these.
+    pub(crate) fn register(&mut self, offset: usize) -> Option<&mut u32> {
+        [
+            (Register::Rules, self.rules.as_flattened_mut()),
+            (Register::SpreadMasks, self.masks.as_flattened_mut()),
+            (Register::SpreadQueues, &mut self.queues),
+        ]
+        .into_iter()
+        .find_map(|(array, registers)| registers.get_mut(offset.checked_sub(array.offset())? / 4))
+    }
+
+    fn hash(&self, key: &FrameKey) -> usize {
+        self.masks.iter().rev().fold(0, |hash, mask| {
+            let taken = key
+                .as_bytes()
+                .iter()
+                .zip(mask.as_bytes())
+                .map(|(byte, mask)| (byte & mask).count_ones());
+            2 * hash + taken.sum::<u32>() as usize % 2
+        })
     }
 
     fn in_force(&self, from_wire: bool) -> impl Iterator<Item = Rule> + '_ {
-        let rules = self.0.iter().map(|words| -> Rule { transmute!(*words) });
+        let rules = self
+            .rules
+            .iter()
+            .map(|words| -> Rule { transmute!(*words) });
         rules.filter(move |rule| {
             rule.qp & MASK_24 != 0 && (from_wire || rule.flags.contains(RuleFlags::LOOPBACK))
         })
@@ -91,8 +123,12 @@ impl Rules {
                 .zip(wanted)
                 .all(|(byte, (value, mask))| (byte ^ value) & mask == 0)
         };
-        self.in_force(from_wire)
-            .find(matches)
-            .map(|rule| rule.qp & MASK_24)
+        let rule = self.in_force(from_wire).find(matches)?;
+        let qp = if rule.flags.contains(RuleFlags::SPREAD) {
+            self.queues[self.hash(&key)]
+        } else {
+            rule.qp
+        };
+        Some(qp & MASK_24).filter(|&qp| qp != 0)
     }
 }

@@ -46,7 +46,7 @@ module riptide_registers
     output logic      [                  15:0] commands_posted_o,
     output port_t                              port_o,
     output settings_t                          settings_o,
-    output rule_write_t                        rule_write_o,
+    output control_write_t                        control_write_o,
 
     input counts_t counts_i,
     // The lengths of the frames that `TxPackets` and `RxPackets` count.
@@ -78,8 +78,7 @@ module riptide_registers
   assign event_doorbell_o = writes && is_control
       && offset - RegisterEventDoorbell < 16'(4 * EventRings);
   assign event_ring_o = offset[2+:$clog2(EventRings)];
-  assign rule_write_o = '{writes && is_control && offset - RegisterRules < 16'(128 * Rules),
-      offset[7+:$clog2(Rules)], offset[6:2], bus_data_i};
+  assign control_write_o = '{writes && is_control, offset, bus_data_i};
   // No context has the last number, which stands for any page beyond theirs.
   assign doorbell = '{page < 13'(Contexts) ? page[11:0] : '1, offset[11:9],
       {offset[8:2], bus_data_i[31:16]}, bus_data_i[15:0]};

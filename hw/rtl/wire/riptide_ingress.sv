@@ -20,7 +20,7 @@ module riptide_ingress
 
     input port_t                 port_i,
     input source_t [Sources-1:0] sources_i,
-    input  rule_write_t          rule_write_i,
+    input  control_write_t          control_write_i,
     output logic                 takes_loopback_o,
 
     // What is still in use of the buffer starts here.
@@ -175,7 +175,7 @@ module riptide_ingress
   riptide_steering u_steering (
       .clk_i,
       .rst_i,
-      .write_i(rule_write_i),
+      .write_i(control_write_i),
       .takes_loopback_o,
       .key_i(key),
       .from_wire_i(judging_q.from_wire),

@@ -15,7 +15,7 @@ module riptide_port
     input logic [39:0] now_i,
     input port_t port_i,
     input source_t [Sources-1:0] sources_i,
-    input rule_write_t rule_write_i,
+    input control_write_t control_write_i,
 
     input logic rx_valid_i,
     output logic rx_ready_o,

@@ -87,12 +87,24 @@ struct riptide_modify_srq_request {
 	struct riptide_user_ring ring;
 };
 
-/* Creates a QP. */
+/* Creates a QP, or a work queue, which to the NIC is a raw packet QP. */
 struct riptide_qp_request {
 	/* The send ring. */
 	struct riptide_user_ring send_ring;
 	/* The receive ring. All zeros with an SRQ. */
 	struct riptide_user_ring receive_ring;
+};
+
+/* Creates a QP that spreads its frames over work queues. */
+struct riptide_spread_request {
+	/* Its own rings. */
+	struct riptide_qp_request qp;
+	/* The key of Toeplitz's hash. */
+	__u8 key[40];
+	/* The hardware interface's `HashFields`. */
+	__u32 fields;
+	/* Must be zero. */
+	__u32 reserved;
 };
 
 /* Creates a receive window, or arms it again. */

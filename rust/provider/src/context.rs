@@ -16,7 +16,7 @@ use riptide_abi::uapi::{ContextRequest, ContextResponse, ABI_VERSION};
 use crate::ffi::{self, check, Message, Result};
 use crate::memory::DoorbellPage;
 use crate::poll::Requests;
-use crate::{cq, domain, mr, poll, post, qp, srq, sys};
+use crate::{cq, domain, mr, poll, post, qp, srq, sys, wq};
 
 pub struct Context {
     pub doorbells: DoorbellPage,
@@ -125,6 +125,11 @@ fn operations() -> sys::verbs_context_ops {
         modify_qp: Some(qp::modify),
         query_qp: Some(qp::query),
         destroy_qp: Some(qp::destroy),
+        create_wq: Some(wq::create),
+        modify_wq: Some(wq::modify),
+        destroy_wq: Some(wq::destroy),
+        create_rwq_ind_table: Some(wq::create_table),
+        destroy_rwq_ind_table: Some(wq::destroy_table),
         create_flow: Some(qp::create_flow),
         destroy_flow: Some(qp::destroy_flow),
         attach_mcast: Some(sys::ibv_cmd_attach_mcast),
@@ -222,6 +227,15 @@ unsafe extern "C" fn query_device(
             &mut response,
             &mut size_of_val(&response),
         ))?;
+        let end = offset_of!(sys::ibv_device_attr_ex, max_wq_type_rq);
+        if size >= end
+            && Context::from_raw(raw)
+                .capabilities
+                .contains(Capabilities::STEERING)
+        {
+            (*attributes).rss_caps.rx_hash_fields_mask = wq::HASH_FIELDS;
+            (*attributes).rss_caps.rx_hash_function = sys::IBV_RX_HASH_FUNC_TOEPLITZ as u8;
+        }
         // There is no firmware, and the version of the hardware interface is the nearest thing.
         let Version { major, minor } = Context::from_raw(raw).version;
         let text = format!("{major}.{minor}\0");

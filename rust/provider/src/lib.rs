@@ -38,4 +38,5 @@ mod qp;
 mod srq;
 mod stream;
 mod window;
+mod wq;
 mod wr;

@@ -15,7 +15,7 @@ use crate::domain::Ah;
 use crate::ffi::{self, post_errno, Result};
 use crate::memory::{Buffer, Ids};
 use crate::poll::Receives;
-use crate::qp::Qp;
+use crate::qp::{Qp, Queues};
 use crate::srq::Srq;
 use crate::sys;
 
@@ -287,6 +287,41 @@ pub unsafe extern "C" fn bind(
     })
 }
 
+/// Posts to the receive queue of a QP or a work queue, unless `state` is an error.
+///
+/// # Safety
+///
+/// As for `ibv_post_recv`, and `queues` must be of `context`.
+#[inline]
+pub unsafe fn receive_on(
+    context: *mut sys::ibv_context,
+    queues: &Queues,
+    state: Result,
+    first: *mut sys::ibv_recv_wr,
+    failed: *mut *mut sys::ibv_recv_wr,
+) -> c_int {
+    // SAFETY: By this function's contract.
+    unsafe {
+        let (Some(queue), Receives::Own(ledger)) = (&queues.receiving, &queues.requests.receives)
+        else {
+            return walk(first, failed, |_| Err(libc::EINVAL));
+        };
+        let mut queue = queue.lock();
+        let errno = walk(first, failed, |request| {
+            state?;
+            let list = sges(request.sg_list, request.num_sge)?;
+            queue
+                .post(ledger, request.wr_id, list.iter().map(sge))
+                .map_err(post_errno)
+                .map(|()| request.next)
+        });
+        Context::from_raw(context)
+            .doorbells
+            .ring(queue.publish(ledger));
+        errno
+    }
+}
+
 pub unsafe extern "C" fn receive(
     raw: *mut sys::ibv_qp,
     first: *mut sys::ibv_recv_wr,
@@ -294,23 +329,13 @@ pub unsafe extern "C" fn receive(
 ) -> c_int {
     // SAFETY: By the verbs contract.
     unsafe {
-        let qp = Qp::from_raw(raw);
-        let (Some(queue), Receives::Own(ledger)) = (&qp.receiving, &qp.requests.receives) else {
-            return walk(first, failed, |_| Err(libc::EINVAL));
-        };
-        let mut queue = queue.lock();
-        let errno = walk(first, failed, |request| {
-            require_state(raw, sys::IBV_QPS_INIT)?;
-            let list = sges(request.sg_list, request.num_sge)?;
-            queue
-                .post(ledger, request.wr_id, list.iter().map(sge))
-                .map_err(post_errno)
-                .map(|()| request.next)
-        });
-        Context::from_raw((*raw).context)
-            .doorbells
-            .ring(queue.publish(ledger));
-        errno
+        receive_on(
+            (*raw).context,
+            Qp::from_raw(raw),
+            require_state(raw, sys::IBV_QPS_INIT),
+            first,
+            failed,
+        )
     }
 }
 

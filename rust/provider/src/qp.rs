@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::ptr;
 
 use riptide_abi::queue::{ReceiveQueue, SendQueue};
-use riptide_abi::uapi::{QpRequest, UserRing};
+use riptide_abi::uapi::{QpRequest, SpreadRequest, UserRing};
 use riptide_abi::work::Service;
 
 use crate::context::Context;
@@ -16,7 +16,7 @@ use crate::lock::Lock;
 use crate::memory::{Buffer, Ids};
 use crate::poll::{Receives, Requests};
 use crate::wr::{self, Batch};
-use crate::{domain, sys};
+use crate::{domain, sys, wq};
 
 pub struct Sending {
     pub queue: SendQueue<Buffer>,
@@ -31,6 +31,99 @@ pub struct Queues {
 }
 
 pub type Qp = Object<sys::verbs_qp, Queues>;
+
+impl Queues {
+    /// Allocates the rings that `setup` asks for. `create` gives them to the kernel, and tells the
+    /// number that it gave them.
+    ///
+    /// # Safety
+    ///
+    /// The domain and any SRQ of `setup` must be valid.
+    pub unsafe fn new(
+        context: &Context,
+        service: Service,
+        setup: &sys::ibv_qp_init_attr,
+        pd: *mut sys::ibv_pd,
+        create: impl FnOnce(QpRequest) -> Result<u32>,
+    ) -> Result<Self> {
+        // SAFETY: By this function's contract.
+        let (domain, wanted, limits) = (unsafe { domain::of(pd) }, setup.cap, &context.limits);
+        let shape = limits.send_ring(
+            service,
+            false,
+            wanted.max_send_wr,
+            wanted.max_send_sge,
+            wanted.max_inline_data,
+        );
+        let shape = shape.ok_or(libc::EINVAL)?;
+        let (send_slots, send_ring) = Buffer::new(shape.entries, shape.slot_size, 0, Some(domain))?;
+        let (own, receive_ring, receives) = if setup.srq.is_null() {
+            let shape = limits
+                .receive_ring(wanted.max_recv_wr, wanted.max_recv_sge)
+                .ok_or(libc::EINVAL)?;
+            let (slots, ring) = Buffer::new(shape.entries, shape.slot_size, 0, Some(domain))?;
+            (
+                Some((slots, shape)),
+                ring,
+                Receives::Own(Ids::ledger(shape.entries)?),
+            )
+        } else {
+            (
+                None,
+                UserRing::default(),
+                Receives::Shared(setup.srq.cast()),
+            )
+        };
+        let requests = Requests {
+            sends: Ids::ledger(shape.entries)?,
+            receives,
+        };
+        let index = context.qp_index(create(QpRequest {
+            send_ring,
+            receive_ring,
+        })?);
+        let queue = SendQueue::new(send_slots, shape, service, index, setup.sq_sig_all != 0);
+        Ok(Self {
+            requests,
+            sending: Lock::new(
+                Sending {
+                    queue,
+                    batch: Batch::default(),
+                },
+                domain.single_threaded,
+            ),
+            receiving: own.map(|(slots, shape)| {
+                Lock::new(
+                    ReceiveQueue::new(slots, shape, index),
+                    domain.single_threaded,
+                )
+            }),
+        })
+    }
+
+    /// Empties the queues as the NIC has, and removes their completions, which gives an SRQ its slots
+    /// back.
+    ///
+    /// # Safety
+    ///
+    /// Each of `cqs` must be null or a CQ of this provider.
+    pub unsafe fn reset(&self, number: u32, cqs: &[*mut sys::ibv_cq]) {
+        for &cq in cqs.iter().filter(|cq| !cq.is_null()) {
+            // SAFETY: By this function's contract.
+            unsafe { Cq::from_raw(cq) }
+                .polling
+                .lock()
+                .queue
+                .purge(number, |completion| {
+                    self.requests.retire(completion);
+                });
+        }
+        self.sending.lock().queue.reset(&self.requests.sends);
+        if let (Some(queue), Receives::Own(ledger)) = (&self.receiving, &self.requests.receives) {
+            queue.lock().reset(ledger);
+        }
+    }
+}
 
 pub unsafe extern "C" fn create(
     pd: *mut sys::ibv_pd,
@@ -78,7 +171,8 @@ unsafe fn check_options(
 ) -> Result<bool> {
     const KNOWN: u32 = sys::IBV_QP_INIT_ATTR_PD
         | sys::IBV_QP_INIT_ATTR_CREATE_FLAGS
-        | sys::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+        | sys::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS
+        | wq::SPREADS;
     // SAFETY: By this function's contract.
     unsafe {
         let has = |field| (*setup).comp_mask & field != 0;
@@ -92,13 +186,38 @@ unsafe fn check_options(
         }
         if !has(sys::IBV_QP_INIT_ATTR_PD)
             || (*setup).pd.is_null()
-            || (*setup).send_cq.is_null()
-            || (*setup).recv_cq.is_null()
+            || !has(wq::SPREADS) && ((*setup).send_cq.is_null() || (*setup).recv_cq.is_null())
         {
             return Err(libc::EINVAL);
         }
         Ok(is_extended)
     }
+}
+
+/// Has the kernel create a QP.
+///
+/// # Safety
+///
+/// The pointers must be valid.
+unsafe fn command<P>(
+    raw: *mut sys::verbs_qp,
+    context: *mut sys::ibv_context,
+    setup: *mut sys::ibv_qp_init_attr_ex,
+    private: P,
+) -> Result {
+    let (mut command, mut response) = (Message::new(private), Message::new(()));
+    // SAFETY: By this function's contract.
+    check(unsafe {
+        sys::ibv_cmd_create_qp_ex2(
+            context,
+            raw,
+            setup,
+            command.as_ptr(),
+            command.size(),
+            response.as_ptr(),
+            response.size(),
+        )
+    })
 }
 
 pub unsafe extern "C" fn create_ex(
@@ -116,75 +235,30 @@ pub unsafe extern "C" fn create_ex(
         };
         let context = Context::from_raw(raw_context);
         let is_extended = check_options(context, setup, service)?;
-        let (domain, wanted, srq) = (domain::of((*setup).pd), (*setup).cap, (*setup).srq);
-
-        let limits = &context.limits;
-        let shape = limits.send_ring(
-            service,
-            false,
-            wanted.max_send_wr,
-            wanted.max_send_sge,
-            wanted.max_inline_data,
-        );
-        let shape = shape.ok_or(libc::EINVAL)?;
-        let (send_slots, send_ring) = Buffer::new(shape.entries, shape.slot_size, 0, Some(domain))?;
-        let (own, receive_ring, receives) = if srq.is_null() {
-            let shape = limits
-                .receive_ring(wanted.max_recv_wr, wanted.max_recv_sge)
-                .ok_or(libc::EINVAL)?;
-            let (slots, ring) = Buffer::new(shape.entries, shape.slot_size, 0, Some(domain))?;
-            (
-                Some((slots, shape)),
-                ring,
-                Receives::Own(Ids::ledger(shape.entries)?),
-            )
-        } else {
-            (None, UserRing::default(), Receives::Shared(srq.cast()))
-        };
-        let requests = Requests {
-            sends: Ids::ledger(shape.entries)?,
-            receives,
-        };
+        let spread = wq::spread_request(setup)?;
+        // The extended structure starts as the plain one does.
+        let (plain, pd) = (*setup.cast::<sys::ibv_qp_init_attr>(), (*setup).pd);
 
         let _changing = context.change_qps();
         let qp = Qp::create(|raw| {
-            let (mut command, mut response) = (
-                Message::new(QpRequest {
-                    send_ring,
-                    receive_ring,
-                }),
-                Message::new(()),
-            );
-            check(sys::ibv_cmd_create_qp_ex2(
-                raw_context,
-                raw,
-                setup,
-                command.as_ptr(),
-                command.size(),
-                response.as_ptr(),
-                response.size(),
-            ))?;
-            if is_extended {
-                (*raw).comp_mask |= sys::VERBS_QP_EX;
-                wr::fill(&mut *raw.cast());
-            }
-            let index = context.qp_index((*raw.cast::<sys::ibv_qp>()).qp_num);
-            let queue = SendQueue::new(send_slots, shape, service, index, (*setup).sq_sig_all != 0);
-            Ok(Queues {
-                requests,
-                sending: Lock::new(
-                    Sending {
-                        queue,
-                        batch: Batch::default(),
-                    },
-                    domain.single_threaded,
-                ),
-                receiving: own.map(|(slots, shape)| {
-                    Lock::new(
-                        ReceiveQueue::new(slots, shape, index),
-                        domain.single_threaded,
-                    )
-                }),
+            Queues::new(context, service, &plain, pd, |rings| {
+                match spread {
+                    Some(spread) => command(
+                        raw,
+                        raw_context,
+                        setup,
+                        SpreadRequest {
+                            qp: rings,
+                            ..spread
+                        },
+                    ),
+                    None => command(raw, raw_context, setup, rings),
+                }?;
+                if is_extended {
+                    (*raw).comp_mask |= sys::VERBS_QP_EX;
+                    wr::fill(&mut *raw.cast());
+                }
+                Ok((*raw.cast::<sys::ibv_qp>()).qp_num)
             })
         })?;
         context.set_qp((*qp.raw().cast::<sys::ibv_qp>()).qp_num, &qp.requests);
@@ -192,25 +266,12 @@ pub unsafe extern "C" fn create_ex(
     })
 }
 
-/// Removes the completions of a QP that the NIC has reset, giving an SRQ its slots back.
-///
 /// # Safety
 ///
-/// `raw` must be a QP of this provider.
-unsafe fn purge(raw: *mut sys::ibv_qp) {
+/// `raw` must be a QP of this provider that the NIC has reset.
+unsafe fn reset(raw: *mut sys::ibv_qp) {
     // SAFETY: By this function's contract, and its CQs outlive it.
-    let (qp, number, cqs) = unsafe {
-        (
-            Qp::from_raw(raw),
-            (*raw).qp_num,
-            [(*raw).send_cq, (*raw).recv_cq].map(|cq| Cq::from_raw(cq)),
-        )
-    };
-    for cq in cqs {
-        cq.polling.lock().queue.purge(number, |completion| {
-            qp.requests.retire(completion);
-        });
-    }
+    unsafe { Qp::from_raw(raw).reset((*raw).qp_num, &[(*raw).send_cq, (*raw).recv_cq]) }
 }
 
 pub unsafe extern "C" fn modify(
@@ -229,12 +290,7 @@ pub unsafe extern "C" fn modify(
             command.size(),
         ))?;
         if mask as u32 & sys::IBV_QP_STATE != 0 && (*attributes).qp_state == sys::IBV_QPS_RESET {
-            purge(raw);
-            let qp = Qp::from_raw(raw);
-            qp.sending.lock().queue.reset(&qp.requests.sends);
-            if let (Some(queue), Receives::Own(ledger)) = (&qp.receiving, &qp.requests.receives) {
-                queue.lock().reset(ledger);
-            }
+            reset(raw);
         }
         Ok(())
     })
@@ -282,7 +338,7 @@ pub unsafe extern "C" fn destroy(raw: *mut sys::ibv_qp) -> c_int {
         let _changing = context.change_qps();
         let errno = sys::ibv_cmd_destroy_qp(raw);
         if errno == 0 {
-            purge(raw);
+            reset(raw);
             context.set_qp((*raw).qp_num, ptr::null());
         }
         ffi::free(raw.cast::<Qp>(), errno)

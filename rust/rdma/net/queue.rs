@@ -145,10 +145,11 @@ impl<'a, D: Driver> Sender<'a, D> {
     /// `queue` must be one of `device`, and its transmit lock be held for `'a`, with no other `Sender`.
     pub(super) unsafe fn new(device: &'a Device<D>, queue: &'a Queue) -> Self {
         // SAFETY: By this function's contract.
+        let frames = unsafe { &mut *queue.outgoing.get() };
         Self {
             device,
             queue,
-            frames: unsafe { &mut *queue.outgoing.get() },
+            frames,
         }
     }
 

@@ -192,16 +192,14 @@ impl Qp {
     ) -> Result<()> {
         attributes.qp_state = state;
         // SAFETY: By the invariants.
-        done(
-            unsafe {
-                sys::ibv_modify_qp(
-                    self.raw,
-                    &mut attributes,
-                    (mask | sys::IBV_QP_STATE) as c_int,
-                )
-            },
-            "connect the QP",
-        )
+        let errno = unsafe {
+            sys::ibv_modify_qp(
+                self.raw,
+                &mut attributes,
+                (mask | sys::IBV_QP_STATE) as c_int,
+            )
+        };
+        done(errno, "connect the QP")
     }
 
     /// `timeout` is the exponent of the ACK time-out.
@@ -232,13 +230,8 @@ impl Qp {
             ..Default::default()
         };
         // SAFETY: By the invariants.
-        let on_rc = |mask| {
-            if unsafe { (*self.raw).qp_type } == sys::IBV_QPT_RC {
-                mask
-            } else {
-                0
-            }
-        };
+        let is_reliable = unsafe { (*self.raw).qp_type } == sys::IBV_QPT_RC;
+        let on_rc = |mask| if is_reliable { mask } else { 0 };
         let receiving =
             sys::IBV_QP_AV | sys::IBV_QP_PATH_MTU | sys::IBV_QP_DEST_QPN | sys::IBV_QP_RQ_PSN;
         self.enter(
@@ -260,17 +253,15 @@ impl Qp {
     pub fn has_failed(&self) -> Result<bool> {
         let mut attributes = sys::ibv_qp_attr::default();
         // SAFETY: By the invariants.
-        done(
-            unsafe {
-                sys::ibv_query_qp(
-                    self.raw,
-                    &mut attributes,
-                    sys::IBV_QP_STATE as c_int,
-                    &mut Default::default(),
-                )
-            },
-            "query the QP",
-        )?;
+        let errno = unsafe {
+            sys::ibv_query_qp(
+                self.raw,
+                &mut attributes,
+                sys::IBV_QP_STATE as c_int,
+                &mut Default::default(),
+            )
+        };
+        done(errno, "query the QP")?;
         Ok(attributes.qp_state != sys::IBV_QPS_RTS)
     }
 

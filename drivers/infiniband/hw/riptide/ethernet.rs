@@ -202,6 +202,7 @@ impl net::Driver for Ethernet {
             filter,
             Rank::Interface(location),
             self.queue(queue)?.number(),
+            None,
         )
     }
 

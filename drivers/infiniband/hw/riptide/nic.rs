@@ -25,7 +25,7 @@ use command::CommandRing;
 pub(crate) use entry::{Entry, Id, Pool};
 pub(crate) use event::{EventRing, Listener};
 pub(crate) use registers::{Bus, Registers, Sizes};
-pub(crate) use steering::{Rank, Steered};
+pub(crate) use steering::{Rank, Spreading, Steered};
 
 // A process's mapping must hold its own doorbells and no other's.
 static_assert!(kernel::page::PAGE_SIZE == doorbell::PAGE_SIZE);

@@ -9,7 +9,7 @@
 //! # Lock order
 //!
 //! 1. An object's mutex, or the NIC's table of sources.
-//! 2. The flow table.
+//! 2. The flow table, the steering rules or the list of streams.
 //! 3. The command ring, or the pools of ids.
 //! 4. An event handle, under which a consumer's handler runs.
 //! 5. A kernel CQ.

@@ -24,6 +24,7 @@ use rdma::net::Interface;
 use riptide_abi::counter::Counter;
 use riptide_abi::memory::{DMA_KEY, NODE_ENTRIES};
 use riptide_abi::register::{Capabilities, PCI_DEVICE, PCI_VENDOR};
+use riptide_abi::steering::SPREAD_QUEUES;
 use riptide_abi::uapi::ABI_VERSION;
 use riptide_abi::work::MAX_MESSAGE;
 
@@ -105,6 +106,7 @@ impl rdma::Driver for Riptide {
     const NAME: &'static CStr = c"riptide%d";
     const ABI_VERSION: u32 = ABI_VERSION;
     const LOCAL_DMA_KEY: u32 = DMA_KEY;
+    const MAX_SPREAD: usize = SPREAD_QUEUES;
     const COUNTERS: &'static [&'static CStr] = Counter::NAMES;
 
     type Context = context::Context;
@@ -157,8 +159,14 @@ impl rdma::Driver for Riptide {
             local_ca_ack_delay: 12,
             timestamp_mask: u64::MAX,
             hca_core_clock: sizes.timestamp_khz.into(),
+            max_wq_type_rq: with(Capabilities::STEERING, self.available(Pool::Qp)),
             ..*attributes
         };
+        let spreading = &mut attributes.rss_caps;
+        spreading.supported_qpts = with(Capabilities::STEERING, 1 << rdma::qp::QpType::Raw as u32);
+        spreading.max_rwq_indirection_tables = self.available(Pool::Spread);
+        spreading.max_rwq_indirection_table_size =
+            with(Capabilities::STEERING, SPREAD_QUEUES as u32);
     }
 
     fn query_port(&self) -> PortAttributes {

@@ -151,7 +151,8 @@ fn sections() -> Vec<(&'static str, Vec<Description>)> {
                 steering::Rule,
                 steering::RuleFlags,
                 steering::FrameKey,
-                steering::Layers
+                steering::Layers,
+                steering::HashFields
             ],
         ),
         ("Events", all![event::Event, event::EventKind]),
@@ -209,6 +210,7 @@ fn c_header() -> Result<String, std::fmt::Error> {
         uapi::RingRequest,
         uapi::ModifySrqRequest,
         uapi::QpRequest,
+        uapi::SpreadRequest,
         uapi::WindowRequest,
         uapi::StreamRequest,
         flow::WindowRecord,
@@ -228,6 +230,10 @@ fn c_header() -> Result<String, std::fmt::Error> {
                 "u64" => "__aligned_u64".into(),
                 "u32" | "Capabilities" => "__u32".into(),
                 "u16" => "__u16".into(),
+                "[u8; 40]" => {
+                    writeln!(header, "\t/*{} */\n\t__u8 {}[40];", item.doc, item.name)?;
+                    continue;
+                }
                 other => format!("struct riptide_{}", snake_case(other)),
             };
             writeln!(header, "\t/*{} */\n\t{ty} {};", item.doc, item.name)?;

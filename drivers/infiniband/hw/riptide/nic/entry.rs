@@ -28,10 +28,12 @@ pub(crate) enum Pool {
     AddressHandle,
     Member,
     EventRing,
+    /// The one set of registers that spreads frames.
+    Spread,
 }
 
 impl Pool {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Context,
         Self::Domain,
         Self::Qp,
@@ -41,13 +43,14 @@ impl Pool {
         Self::AddressHandle,
         Self::Member,
         Self::EventRing,
+        Self::Spread,
     ];
 
     /// The indices that are given out in turn.
     pub(crate) fn range(self, sizes: &Sizes) -> core::ops::Range<u32> {
         match self {
             Self::Context => KERNEL_CONTEXT + 1..sizes.contexts,
-            // The NIC only compares domains. The Ethernet QP has 0, and QP 1 takes one.
+            // The NIC only compares domains. The interface's QPs have 0, and QP 1 takes one.
             Self::Domain => 1..(1 << 16) + 2,
             Self::Qp => GSI_QP + 1..sizes.qps,
             Self::Cq => 0..sizes.cqs,
@@ -56,6 +59,7 @@ impl Pool {
             Self::AddressHandle => 0..sizes.address_handles,
             Self::Member => 0..sizes.members,
             Self::EventRing => 0..sizes.event_rings,
+            Self::Spread => 0..sizes.steering_rules.min(1),
         }
     }
 }

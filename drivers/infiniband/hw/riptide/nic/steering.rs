@@ -9,9 +9,9 @@ use kernel::prelude::*;
 use kernel::sync::Arc;
 use rdma::steering::{Field, Filter};
 use riptide_abi::register::Capabilities;
-use riptide_abi::steering::{FrameKey, Layers, Rule, RuleFlags};
+use riptide_abi::steering::{spread_writes, FrameKey, HashFields, Layers, Rule, RuleFlags};
 
-use super::Nic;
+use super::{Id, Nic, Pool};
 
 /// Where a rule stands. Of two that rank the same, the older goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +33,34 @@ pub(super) struct Rules {
 pub(crate) struct Steered {
     nic: Arc<Nic>,
     serial: u64,
+}
+
+/// The use of the NIC's hash.
+pub(crate) struct Spreading {
+    _id: Id,
+}
+
+impl Spreading {
+    /// Sets the hash up to pick one of `qps`.
+    pub(crate) fn new(
+        nic: &Arc<Nic>,
+        key: &[u8; 40],
+        fields: HashFields,
+        qps: &[u32],
+    ) -> Result<Self> {
+        nic.require(Capabilities::STEERING)?;
+        let has_any = |some: HashFields| fields & some != HashFields::NONE;
+        if !HashFields::ALL.contains(fields)
+            || has_any(HashFields::SOURCE_IPV4 | HashFields::DESTINATION_IPV4)
+                && has_any(HashFields::SOURCE_IPV6 | HashFields::DESTINATION_IPV6)
+        {
+            return Err(EOPNOTSUPP);
+        }
+        let id = Id::new(nic, Pool::Spread)?;
+        spread_writes(key, fields, qps)
+            .for_each(|(offset, value)| nic.registers.write_at(offset, value));
+        Ok(Self { _id: id })
+    }
 }
 
 fn rule_for(filter: &Filter, flags: RuleFlags, qp: u32) -> Rule {
@@ -86,15 +114,23 @@ impl Nic {
 }
 
 impl Steered {
-    /// Gives the frames that `filter` matches to the Ethernet QP `qp`.
-    pub(crate) fn new(nic: &Arc<Nic>, filter: &Filter, rank: Rank, qp: u32) -> Result<Self> {
+    /// Gives the frames that `filter` matches to the Ethernet QP `qp`, or to those that it spreads
+    /// them over.
+    pub(crate) fn new(
+        nic: &Arc<Nic>,
+        filter: &Filter,
+        rank: Rank,
+        qp: u32,
+        spreading: Option<&Spreading>,
+    ) -> Result<Self> {
         nic.require(Capabilities::STEERING)?;
         let rules = &mut *nic.rules.lock();
         if rules.in_force.len() >= nic.sizes.steering_rules as usize {
             return Err(ENOSPC);
         }
         rules.serials += 1;
-        let flags = RuleFlags::LOOPBACK.when(matches!(rank, Rank::Verbs(_)));
+        let flags = RuleFlags::LOOPBACK.when(matches!(rank, Rank::Verbs(_)))
+            | RuleFlags::SPREAD.when(spreading.is_some());
         let position = rules.in_force.partition_point(|entry| entry.0 <= rank);
         rules.in_force.reserve(1, GFP_KERNEL)?;
         let entry = (rank, rules.serials, rule_for(filter, flags, qp));

@@ -10,7 +10,8 @@ use rdma::work::{ReceiveRequests, SendRequests};
 use riptide_abi::command::{CreateQp, QpFlags, QueryQp, Reply, Table, WriteMember, NO_SRQ};
 use riptide_abi::queue::{Limits, ReceiveQueue, ReceiveShape, SendQueue, SendShape};
 use riptide_abi::register::Capabilities;
-use riptide_abi::uapi::{QpRequest, UserRing};
+use riptide_abi::steering::HashFields;
+use riptide_abi::uapi::{QpRequest, SpreadRequest, UserRing};
 use riptide_abi::work::{Service, GSI_QP};
 
 use super::poll::{Receives, Requests};
@@ -21,7 +22,7 @@ use super::stream::Binding;
 use super::{context, Device, Riptide, User};
 use crate::flow::{Claim, Owner, Tenancy};
 use crate::memory::{Backing, KernelWords};
-use crate::nic::{Entry, Id, Listener, Pool, Rank, Steered};
+use crate::nic::{Entry, Id, Listener, Pool, Rank, Spreading, Steered};
 
 #[pin_data]
 pub(crate) struct Qp {
@@ -34,6 +35,7 @@ pub(crate) struct Qp {
     /// Ends after the entry, when no miss can get the QP a slot any more.
     flow: Tenancy,
     rings: Rings,
+    spreading: Option<Spreading>,
     rules: Rules,
     signal_all: bool,
     /// As last set. The NIC may have left that state since.
@@ -98,12 +100,17 @@ fn capacity(sends: SendShape, receives: Option<ReceiveShape>) -> Capacity {
 }
 
 impl Rings {
-    fn user(device: &Device, setup: &QpSetup<'_, Riptide>, user: &User<'_>) -> Result<Self> {
+    fn user(
+        device: &Device,
+        setup: &QpSetup<'_, Riptide>,
+        user: &User<'_>,
+        request: QpRequest,
+    ) -> Result<Self> {
         let limits = &device.nic.sizes.rings;
         let QpRequest {
             send_ring,
             receive_ring,
-        } = user.udata.request()?;
+        } = request;
         let (least, receives) = shapes(limits, setup, false)?;
         let sends = limits.offered_send(send_ring, least).ok_or(EINVAL)?;
         if !receives.map_or(receive_ring == UserRing::default(), |least| {
@@ -193,7 +200,13 @@ impl Qp {
 
 impl Flow<Riptide> for Steered {
     fn create(qp: &Qp, filter: &Filter, priority: u16) -> Result<Self> {
-        Self::new(&qp.entry.nic, filter, Rank::Verbs(priority), qp.entry.name)
+        Self::new(
+            &qp.entry.nic,
+            filter,
+            Rank::Verbs(priority),
+            qp.entry.name,
+            qp.spreading.as_ref(),
+        )
     }
 }
 
@@ -211,9 +224,32 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 QpType::Raw if !nic.has(Capabilities::ETHERNET) => return Err(EOPNOTSUPP),
                 _ => Id::new(nic, Pool::Qp)?,
             };
-            let rings = match &user {
-                Some(user) => Rings::user(device, &setup, user)?,
-                None => Rings::kernel(device, &setup, &id)?,
+            let (rings, spreading) = match &user {
+                Some(user) if setup.spread.is_empty() => (
+                    Rings::user(device, &setup, user, user.udata.request()?)?,
+                    None,
+                ),
+                Some(user) => {
+                    let SpreadRequest {
+                        qp,
+                        key,
+                        fields,
+                        reserved: 0,
+                    } = user.udata.request()?
+                    else {
+                        return Err(EOPNOTSUPP);
+                    };
+                    (
+                        Rings::user(device, &setup, user, qp)?,
+                        Some(Spreading::new(
+                            nic,
+                            &key,
+                            HashFields(fields),
+                            &setup.spread,
+                        )?),
+                    )
+                }
+                None => (Rings::kernel(device, &setup, &id)?, None),
             };
             let (number, process) = (id.name, context::process(&user));
             let command = CreateQp {
@@ -240,6 +276,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 entry,
                 flow: Tenancy { nic: nic.clone(), owner: Owner::Connection(number), process },
                 rings,
+                spreading,
                 rules: Rules { qp_type, number, max_reads: nic.sizes.max_reads },
                 signal_all,
                 attributes <- new_mutex!(QpAttributes::default()),
