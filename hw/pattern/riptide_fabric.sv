@@ -21,8 +21,8 @@ module riptide_fabric #(
     output logic               tlast_o,
     output logic [       24:0] tuser_o,
 
-    // For a simulator, which stops the clock while nothing moves: this logic needs it now although it
-    // offers no beat, or in so many nanoseconds, unless that is 0.
+    // For a simulator, which stops the clock while nothing moves: this logic needs it now although
+    // it offers no beat, or in so many nanoseconds, unless that is 0.
     output logic        busy_o,
     output logic [31:0] alarm_o
 );

@@ -2,6 +2,8 @@
 
 //! What all verbs objects share: their layout, and the handle through which events reach them.
 
+use core::marker::PhantomData;
+
 use kernel::prelude::*;
 use kernel::sync::atomic::{Acquire, Atomic, Release};
 use kernel::sync::{new_spinlock_irq, Arc, SpinLockIrq};
@@ -61,8 +63,8 @@ impl<R, T> Object<R, T> {
 }
 
 #[pin_data]
-struct Target<R> {
-    raw: *mut R,
+struct Target {
+    raw: *mut c_void,
     /// Whether `raw` is ready for use. Held while it is in use.
     #[pin]
     live: SpinLockIrq<bool>,
@@ -71,24 +73,33 @@ struct Target<R> {
 }
 
 // SAFETY: `raw` is dereferenced only under `live`, by functions that any thread may call.
-unsafe impl<R> Send for Target<R> {}
+unsafe impl Send for Target {}
 // SAFETY: As for `Send`.
-unsafe impl<R> Sync for Target<R> {}
+unsafe impl Sync for Target {}
+
+impl Target {
+    /// Not generic or inlined, since lockdep wants each lock of a class to have the very same name,
+    /// and each crate would have its own copy of that.
+    #[inline(never)]
+    fn new(raw: *mut c_void) -> Result<Arc<Self>> {
+        let target = pin_init!(Self { raw, live <- new_spinlock_irq!(false), was_armed: Atomic::new(false) });
+        Arc::pin_init(target, GFP_KERNEL)
+    }
+}
 
 /// A way to report events to an object from any context. Once the object has gone, it does nothing.
-pub struct Handle<R>(Arc<Target<R>>);
+pub struct Handle<R>(Arc<Target>, PhantomData<fn() -> R>);
 
 impl<R> Clone for Handle<R> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self(self.0.clone(), PhantomData)
     }
 }
 
 impl<R> Handle<R> {
     /// A handle that is not yet live.
     pub(crate) fn new(raw: *mut R) -> Result<Self> {
-        let target = pin_init!(Target { raw, live <- new_spinlock_irq!(false), was_armed: Atomic::new(false) });
-        Ok(Self(Arc::pin_init(target, GFP_KERNEL)?))
+        Ok(Self(Target::new(raw.cast())?, PhantomData))
     }
 
     /// # Safety
@@ -107,12 +118,12 @@ impl<R> Handle<R> {
     pub(crate) fn with(&self, action: impl FnOnce(*mut R)) {
         let live = self.0.live.lock();
         if *live {
-            action(self.0.raw);
+            action(self.as_ptr());
         }
     }
 
     pub(crate) fn as_ptr(&self) -> *mut R {
-        self.0.raw
+        self.0.raw.cast()
     }
 
     pub(crate) fn note_armed(&self) {

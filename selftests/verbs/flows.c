@@ -152,9 +152,13 @@ TEST(flows, an_impossible_window_is_refused, FROM_RIPTIDE)
 	struct riptidedv_window *window;
 	struct end end;
 
-	/* In small pages. */
+	/* In small pages. An IOMMU would make large ones of them, but not from an odd page on. */
 	CHECK(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
-	make_end(&end, a, (struct options){ .size = 2 * QUOTA_BYTES });
+	make_end(&end, a, (struct options){});
+	end.buffer = map_memory(2 * QUOTA_BYTES + PAGE);
+	end.buffer += ~(uintptr_t)end.buffer & PAGE;
+	end.mr = ibv_reg_mr(a->pd, end.buffer, 2 * QUOTA_BYTES, IBV_ACCESS_LOCAL_WRITE);
+	CHECK(end.mr);
 	CHECK_REFUSED(try_arm(&end, 0, 0), EINVAL);
 	CHECK_REFUSED(try_arm(&end, -1UL, 2), EINVAL);
 	CHECK_REFUSED(try_arm(&end, 2 * QUOTA_BYTES - 1, 2), EINVAL);

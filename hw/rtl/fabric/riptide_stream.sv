@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 // The fabric stream port. It keeps frames until they are acknowledged, and shows each to the engine
-// as a request in a send ring: a WRITE with immediate. So a stream is sent, paced and repaired as any
-// QP's requests are. A packet can leave as soon as its own bytes are here.
+// as a request in a send ring: a WRITE with immediate. So a stream is sent, paced and repaired as
+// any QP's requests are. A packet can leave as soon as its own bytes are here.
 module riptide_stream
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -79,7 +79,8 @@ module riptide_stream
   assign stream_o = '{is_bound_q, bound_q.qp[23:0], posted_q, has_news_q};
   assign stream_setting_o = bound_q.setting;
   assign buffer_mask = 12'(bound_q.buffers - 1);
-  assign busy_o = state_q == Pad && has_room || answers || is_bound_q && !stream_open_o && !is_needed_i;
+  assign busy_o = state_q == Pad && has_room || answers
+      || is_bound_q && !stream_open_o && !is_needed_i;
   assign unused = ^bound_q;
 
   assign is_between = state_q == Between;
