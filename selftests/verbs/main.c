@@ -14,7 +14,8 @@
 
 #include "harness.h"
 
-#define TIME_LIMIT 600
+/* Fifty reloads of the module take ten minutes on an emulated debug kernel. */
+#define TIME_LIMIT 2000
 #define SKIPPED 77
 
 static struct test *tests, **last_test = &tests;
