@@ -157,6 +157,44 @@ patience() {
 	[[ $1 != read ]] || echo -o 16
 }
 
+is_registered_anew() {
+	local found=(/sys/bus/pci/devices/0000:00:10.0/{net/eth*,infiniband_verbs/*})
+	[[ -e ${found[0]} && -e ${found[1]} ]]
+}
+
+# recovers_from FAULT COMMAND...
+#
+# Injects a fault, runs a command that meets it, and waits until the cable works again.
+recovers_from() {
+	fault "$1"
+	"${@:2}" || true
+	eventually is_registered_anew
+	nics up
+	await_neighbours
+}
+
+# Unloads the module, and makes later loads quicker. On the debug kernel KUnit's suites have run by
+# now. Nor need new addresses wait for a duplicate.
+unload() {
+	rmmod riptide
+	[[ ! -e /sys/module/kunit ]] || printf none >/sys/module/kunit/parameters/filter_glob
+	echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
+}
+
+no_leaks() {
+	# An object counts as leaked once it is five seconds old, and a second scan agrees.
+	sleep 5
+	echo scan >/sys/kernel/debug/kmemleak
+	echo scan >/sys/kernel/debug/kmemleak
+	cat /sys/kernel/debug/kmemleak /sys/kernel/debug/dma-api/dump | tee "$TMPDIR/leaks"
+	[[ ! -s $TMPDIR/leaks ]]
+}
+
+# On the debug kernel, once the module is unloaded.
+check_for_leaks() {
+	[[ ! -e /sys/kernel/debug/kmemleak ]] || check 'no memory or DMA mapping has leaked' no_leaks
+}
+
 has_gids() {
 	near_gid=$(gid_index near ffff:c000:0201) far_gid=$(gid_index far ffff:c000:0202)
 	[[ -n $near_gid && -n $far_gid ]]

@@ -5,10 +5,21 @@
 //! A structure may grow at its end. The kernel takes missing bytes as zero and refuses unknown
 //! ones that are not. The provider chooses its rings' shapes and keeps them in its own memory.
 
+use crate::completion::{record_offset, RECORD_SIZE};
 use crate::register::Capabilities;
 
 /// The ABI's version. It changes only if an old provider would stop working.
 pub const ABI_VERSION: u32 = 1;
+
+/// What a process's CQ has after its slots: the consumer record, and then its end mark.
+pub const CQ_TAIL_SIZE: usize = RECORD_SIZE + size_of::<u32>();
+
+/// Where that mark is. The driver makes it nonzero once the NIC has let go of the CQ and of all its
+/// QPs. A CQ that is then still open has lost its device, and the provider flushes its requests.
+#[inline]
+pub const fn end_mark_offset(entries: u32) -> usize {
+    record_offset(entries) + RECORD_SIZE
+}
 
 codes! {
     /// The driver's own objects, in the `ioctl` interface.

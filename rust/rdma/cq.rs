@@ -67,6 +67,9 @@ pub struct Sender {
     pub priority: u8,
 }
 
+/// The status of a request that has failed for no known reason.
+pub const GENERAL_ERROR: u32 = bindings::IB_WC_GENERAL_ERR;
+
 /// A work completion.
 pub struct Completion<'a> {
     /// The id that the request was posted with.

@@ -63,14 +63,31 @@ void rust_rdma_debugfs_remove(void *folder)
 	debugfs_remove(folder);
 }
 
-void rust_rdma_init_work(struct work_struct *work, work_func_t run)
+void rust_rdma_init_work(struct delayed_work *work, work_func_t run, void *class)
 {
-	INIT_WORK(work, run);
+	static_assert(offsetof(struct delayed_work, work) == 0);
+
+	INIT_DELAYED_WORK(work, run);
+	lockdep_init_map(&work->work.lockdep_map, "rdma::Worker", class, 0);
 }
 
-void rust_rdma_queue_work(struct work_struct *work)
+void rust_rdma_queue_work(struct delayed_work *work)
 {
-	queue_work(system_dfl_wq, work);
+	mod_delayed_work(system_dfl_wq, work, 0);
+}
+
+void rust_rdma_queue_later(struct delayed_work *work, u32 milliseconds)
+{
+	queue_delayed_work(system_dfl_wq, work, msecs_to_jiffies(milliseconds));
+}
+
+void rust_rdma_pci_set_handlers(void *driver, const struct pci_error_handlers *handlers,
+				void (*shutdown)(struct pci_dev *))
+{
+	struct pci_driver *pci_driver = driver;
+
+	pci_driver->err_handler = handlers;
+	pci_driver->shutdown = shutdown;
 }
 
 void rust_rdma_init_device(struct ib_device *device, struct device *parent, const u8 *mac)
@@ -159,6 +176,15 @@ bool rust_rdma_umem_next_block(struct ib_block_iter *iter, u64 *address)
 		return false;
 	*address = rdma_block_iter_dma_address(iter);
 	return true;
+}
+
+void rust_rdma_umem_write(struct ib_umem *umem, size_t offset, const void *data, size_t size)
+{
+	struct sg_table *table = &umem->sgt_append.sgt;
+
+	if (!umem->is_dmabuf && umem->writable && size_add(offset, size) <= umem->length)
+		sg_pcopy_from_buffer(table->sgl, table->orig_nents, data, size,
+				     ib_umem_offset(umem) + offset);
 }
 
 void rust_rdma_set_max_segment(struct device *device, unsigned int size)

@@ -64,8 +64,12 @@ ssize_t rust_rdma_emit(char *page, u32 value);
 void *rust_rdma_debugfs_create(const char *folder, const char *file, void *source);
 void rust_rdma_debugfs_remove(void *folder);
 
-void rust_rdma_init_work(struct work_struct *work, work_func_t run);
-void rust_rdma_queue_work(struct work_struct *work);
+void rust_rdma_init_work(struct delayed_work *work, work_func_t run, void *class);
+void rust_rdma_queue_work(struct delayed_work *work);
+void rust_rdma_queue_later(struct delayed_work *work, u32 milliseconds);
+
+void rust_rdma_pci_set_handlers(void *driver, const struct pci_error_handlers *handlers,
+				void (*shutdown)(struct pci_dev *));
 
 struct ib_device *rust_rdma_alloc_device(size_t size);
 struct device *rust_rdma_device_of(struct ib_device *device);
@@ -83,6 +87,7 @@ struct ib_umem *rust_rdma_umem_get_dmabuf(struct ib_device *device, u64 offset, 
 					  int file, int access);
 size_t rust_rdma_umem_blocks(struct ib_umem *umem, struct ib_block_iter *iter, size_t size);
 bool rust_rdma_umem_next_block(struct ib_block_iter *iter, u64 *address);
+void rust_rdma_umem_write(struct ib_umem *umem, size_t offset, const void *data, size_t size);
 void rust_rdma_set_max_segment(struct device *device, unsigned int size);
 
 #endif

@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 
 use kernel::prelude::*;
 use kernel::sync::atomic::{Acquire, Atomic, Release};
-use kernel::sync::{new_spinlock_irq, Arc, SpinLockIrq};
+use kernel::sync::{static_lock_class, Arc, SpinLockIrq};
 use kernel::types::Opaque;
 
 /// The core's structure `R`, followed by the driver's data.
@@ -81,8 +81,14 @@ impl Target {
     /// Not generic or inlined, since lockdep wants each lock of a class to have the very same name,
     /// and each crate would have its own copy of that.
     #[inline(never)]
-    fn new(raw: *mut c_void) -> Result<Arc<Self>> {
-        let target = pin_init!(Self { raw, live <- new_spinlock_irq!(false), was_armed: Atomic::new(false) });
+    fn new(raw: *mut c_void, is_innermost: bool) -> Result<Arc<Self>> {
+        let (name, class) = if is_innermost {
+            (c"rdma::WorkHandle", static_lock_class!())
+        } else {
+            (c"rdma::Handle", static_lock_class!())
+        };
+        let live = SpinLockIrq::new(false, name, class);
+        let target = pin_init!(Self { raw, live <- live, was_armed: Atomic::new(false) });
         Arc::pin_init(target, GFP_KERNEL)
     }
 }
@@ -99,7 +105,12 @@ impl<R> Clone for Handle<R> {
 impl<R> Handle<R> {
     /// A handle that is not yet live.
     pub(crate) fn new(raw: *mut R) -> Result<Self> {
-        Ok(Self(Target::new(raw.cast())?, PhantomData))
+        Ok(Self(Target::new(raw.cast(), false)?, PhantomData))
+    }
+
+    /// One under which no consumer's code runs, so that it may be used under any lock.
+    pub(crate) fn new_innermost(raw: *mut R) -> Result<Self> {
+        Ok(Self(Target::new(raw.cast(), true)?, PhantomData))
     }
 
     /// # Safety

@@ -2,6 +2,8 @@
 
 //! What a PCI NIC needs that the `kernel` crate does not offer safely.
 
+mod function;
+
 use kernel::device::Bound;
 use kernel::devres::Devres;
 use kernel::irq;
@@ -10,6 +12,12 @@ use kernel::prelude::*;
 
 use crate::bindings;
 use crate::context::IoWindow;
+pub use function::{Adapter, Function};
+
+/// `pci::Device` is a transparent `struct pci_dev`.
+fn as_raw(device: &pci::Device) -> *mut bindings::pci_dev {
+    core::ptr::from_ref(device).cast_mut().cast()
+}
 
 /// A vendor that has no name in `pci_ids.h`.
 pub const fn vendor(id: u16) -> pci::Vendor {
@@ -17,10 +25,16 @@ pub const fn vendor(id: u16) -> pci::Vendor {
     unsafe { core::mem::transmute::<u16, pci::Vendor>(id) }
 }
 
-/// Stops a device's DMA and interrupts.
+/// Allows a device's DMA and interrupts.
+pub fn set_master(device: &pci::Device<Bound>) {
+    // SAFETY: The device is valid, and this only writes its configuration space.
+    unsafe { bindings::pci_set_master(as_raw(device)) }
+}
+
+/// Stops them.
 pub fn clear_master(device: &pci::Device) {
-    // SAFETY: `pci::Device` is a transparent `struct pci_dev`. This only writes its command register.
-    unsafe { bindings::pci_clear_master(core::ptr::from_ref(device).cast_mut().cast()) }
+    // SAFETY: As in `set_master`.
+    unsafe { bindings::pci_clear_master(as_raw(device)) }
 }
 
 /// A BAR, for mapping into processes.

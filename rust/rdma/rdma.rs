@@ -16,6 +16,13 @@
 //! As with any DMA, a driver is trusted with the bus addresses that it gives its device, and to
 //! complete only what was posted.
 
+#![warn(
+    clippy::indexing_slicing,
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic
+)]
+
 #[allow(
     clippy::all,
     clippy::undocumented_unsafe_blocks,

@@ -23,7 +23,7 @@ pub struct Umem {
 
 // SAFETY: Any thread may release an `ib_umem`.
 unsafe impl Send for Umem {}
-// SAFETY: Nothing is done through a shared reference.
+// SAFETY: A shared reference only gives a way to write to memory that a process may write anyway.
 unsafe impl Sync for Umem {}
 
 impl Umem {
@@ -58,6 +58,15 @@ impl Umem {
                 raw,
                 _device: device,
             })
+        }
+    }
+
+    /// Writes to the process's memory, from any process. Does nothing out of range, in a dma-buf, or
+    /// if it was pinned for reading.
+    pub fn write(&self, offset: usize, data: &[u8]) {
+        // SAFETY: By the invariants, and the helper makes those checks.
+        unsafe {
+            bindings::rust_rdma_umem_write(self.raw, offset, data.as_ptr().cast(), data.len())
         }
     }
 

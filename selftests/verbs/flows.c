@@ -14,10 +14,6 @@
 #define QUOTA_BYTES (8 * MIB)
 #define PAGE (4 * KIB)
 
-#define EVENTUALLY(condition) \
-	for (double deadline = now() + 20; !(condition); usleep(1000)) \
-	CHECK(now() < deadline)
-
 /* Whether riptide0's table has a line with `start` in it, and `rest` after that. */
 static bool table_shows(const char *start, const char *rest)
 {

@@ -18,7 +18,6 @@
 #define MIB (1024 * KIB)
 #define GRH_SIZE 40
 #define QKEY 0x11223344
-#define NOBODY 65534
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 #define REMOTE_RIGHTS \
@@ -68,6 +67,8 @@ struct options {
 	unsigned int withheld;
 	bool slowest_rnr_timer;
 	bool no_rnr_retries;
+	/* A time-out of 2 s instead of 134 ms. */
+	bool is_patient;
 	uint8_t traffic_class;
 };
 
@@ -127,19 +128,53 @@ __attribute__((noreturn, format(printf, 3, 4))) void fail(const char *file, int 
 		CHECK_EQUAL(errno, error); \
 	} while (0)
 
+#define EVENTUALLY(condition) \
+	for (double deadline = now() + 60; !(condition); usleep(1000)) \
+	CHECK(now() < deadline)
+
 /* main.c */
 void open_device(struct host *host, struct ibv_device *device);
 void open_near(struct host *host);
 uint64_t counter(struct host *host, const char *name);
 double now(void);
+/* For a long test that is getting on. */
+void renew_time_limit(void);
 /* Ends a test of what the RTL leaves out, as skipped, if `host` has the RTL. */
 void skip_on_rtl(struct host *host);
+
+/* system.c */
+extern uint64_t last_response[16];
+/* Gives an errno. */
+int try_write(const char *path, const char *text);
+/* The number after `label`. */
+uint64_t read_number(const char *path, const char *label);
+uint64_t kernel_memory_kib(void);
+/* A number from the environment. */
+unsigned long setting(const char *name, unsigned long fallback);
+void become_ordinary_user(void);
+int send_command(int file, uint32_t number, const void *core, size_t core_size, const void *private,
+		 size_t size);
+
+/* cards.c. What names no card acts on the near one. */
+const char *near_slot(void);
+void inject(const char *fault);
+void check_no_stray_access(void);
+void reset_function(void);
+int try_bind(void);
+void unbind(void);
+void load_module(void);
+void unload_module(void);
+void open_cards(struct host hosts[2]);
+void close_cards(struct host hosts[2]);
+void check_cable(struct host hosts[2]);
+void check_recovered(struct host hosts[2]);
 
 /* link.c */
 void *map_memory(size_t size);
 struct ibv_qp_init_attr_ex qp_setup(struct host *host, struct ibv_cq *cq, struct options options);
 void make_end(struct end *end, struct host *host, struct options options);
 struct ibv_ah_attr path(struct host *from, union ibv_gid to);
+int try_ready_to_receive(struct end *end, struct end *peer, struct options options);
 void make_ready_to_receive(struct end *end, struct end *peer, struct options options);
 void make_ready_to_send(struct end *end, struct options options);
 void connect_ends(struct end *a, struct end *b, struct options options);

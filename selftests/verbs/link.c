@@ -59,7 +59,8 @@ struct ibv_ah_attr path(struct host *from, union ibv_gid to)
 	};
 }
 
-void make_ready_to_receive(struct end *end, struct end *peer, struct options options)
+/* Gives the errno of the step to RTR. */
+int try_ready_to_receive(struct end *end, struct end *peer, struct options options)
 {
 	bool is_ud = end->qp->qp_type == IBV_QPT_UD, is_rc = end->qp->qp_type == IBV_QPT_RC;
 	int connected = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
@@ -83,12 +84,17 @@ void make_ready_to_receive(struct end *end, struct end *peer, struct options opt
 			     IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 				     (is_ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS)));
 	attributes.qp_state = IBV_QPS_RTR;
-	CHECK(!ibv_modify_qp(end->qp, &attributes,
-			     IBV_QP_STATE | (is_ud ? 0 : connected) | (is_rc ? reliable : 0)));
 	if (is_ud) {
 		end->ah = ibv_create_ah(end->host->pd, &attributes.ah_attr);
 		CHECK(end->ah);
 	}
+	return ibv_modify_qp(end->qp, &attributes,
+			     IBV_QP_STATE | (is_ud ? 0 : connected) | (is_rc ? reliable : 0));
+}
+
+void make_ready_to_receive(struct end *end, struct end *peer, struct options options)
+{
+	CHECK_EQUAL(try_ready_to_receive(end, peer, options), 0);
 }
 
 void make_ready_to_send(struct end *end, struct options options)
@@ -98,7 +104,7 @@ void make_ready_to_send(struct end *end, struct options options)
 	struct ibv_qp_attr attributes = {
 		.qp_state = IBV_QPS_RTS,
 		.sq_psn = FIRST_PSN,
-		.timeout = 15,
+		.timeout = options.is_patient ? 19 : 15,
 		.retry_cnt = 7,
 		.rnr_retry = options.no_rnr_retries ? 0 : 7,
 		.max_rd_atomic = 16,

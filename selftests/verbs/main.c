@@ -14,8 +14,7 @@
 
 #include "harness.h"
 
-/* Fifty reloads of the module take ten minutes on an emulated debug kernel. */
-#define TIME_LIMIT 2000
+#define TIME_LIMIT 900
 #define SKIPPED 77
 
 static struct test *tests, **last_test = &tests;
@@ -45,6 +44,11 @@ double now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+void renew_time_limit(void)
+{
+	alarm(TIME_LIMIT);
 }
 
 void skip_on_rtl(struct host *host)
@@ -151,7 +155,7 @@ static bool run(struct test *test, bool reversed)
 	if (!child) {
 		struct host near = {}, far = {};
 
-		alarm(TIME_LIMIT);
+		renew_time_limit();
 		if (test->kind != WITHOUT_DEVICES) {
 			open_far(&far);
 			open_near(&near);

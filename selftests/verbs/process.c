@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What happens to processes: system calls, fork, death, and losing the device. */
-#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -141,13 +140,11 @@ TEST(local, a_killed_process_leaves_nothing, FROM_RIPTIDE)
 /* Leaves the device unbound. */
 TEST(unbind, unbinding_under_traffic, FROM_RIPTIDE)
 {
-	static const char slot[] = "0000:00:10.0";
 	struct link *link = make_link(a, b, (struct options){ .size = 8 * MIB });
-	int unbind = open("/sys/bus/pci/drivers/riptide/unbind", O_WRONLY);
 	struct ibv_wc wc;
 
 	start_traffic(link, 8 * MIB);
-	CHECK(write(unbind, slot, strlen(slot)) > 0);
+	unbind();
 	await_event(a, IBV_EVENT_DEVICE_FATAL);
 
 	fill(link->a.buffer, 8 * MIB, 1);
@@ -155,6 +152,7 @@ TEST(unbind, unbinding_under_traffic, FROM_RIPTIDE)
 		;
 	/* This rings a doorbell that is no longer there. */
 	post_simple(&link->a, IBV_WR_RDMA_READ, MIB);
+	CHECK_EQUAL(await(link->a.cq).status, IBV_WC_WR_FLUSH_ERR);
 	check_quiet(link->a.cq);
 	CHECK(holds(link->a.buffer, 8 * MIB, 1));
 	CHECK_REFUSED(ibv_alloc_pd(a->context), EIO);

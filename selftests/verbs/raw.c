@@ -191,7 +191,7 @@ TEST(raw, an_unprivileged_process_is_refused, FROM_RIPTIDE)
 	struct end end;
 
 	make_raw(&end, a);
-	CHECK(!setuid(NOBODY));
+	become_ordinary_user();
 	setup = qp_setup(a, end.cq, (struct options){ .type = IBV_QPT_RAW_PACKET });
 	CHECK_REFUSED(ibv_create_qp_ex(a->context, &setup), EPERM);
 	CHECK_REFUSED(try_flow(&end, for_ports(9, 0xffff, 0)), EPERM);

@@ -71,23 +71,6 @@ TEST(local, a_bad_request_stops_its_list, FROM_RIPTIDE)
 	check_quiet(link->a.cq);
 }
 
-/* Sends the kernel a command whose first field is the address of its response. Gives an errno. */
-static int command(int file, uint32_t number, const void *core, size_t core_size,
-		   const void *private, size_t size)
-{
-	uint64_t response[16], address = (uintptr_t)response;
-	struct ib_uverbs_cmd_hdr header = { number,
-					    (uint16_t)((sizeof(header) + core_size + size) / 4),
-					    sizeof(response) / 4 };
-	char message[256];
-
-	memcpy(message, &header, sizeof(header));
-	memcpy(message + sizeof(header), core, core_size);
-	memcpy(message + sizeof(header), &address, sizeof(address));
-	memcpy(message + sizeof(header) + core_size, private, size);
-	return write(file, message, header.in_words * 4UL) < 0 ? errno : 0;
-}
-
 TEST(local, the_driver_checks_a_provider_s_version, FROM_RIPTIDE)
 {
 	struct ib_uverbs_get_context core = {};
@@ -99,16 +82,17 @@ TEST(local, the_driver_checks_a_provider_s_version, FROM_RIPTIDE)
 
 	snprintf(name, sizeof(name), "/dev/infiniband/%s", a->context->device->dev_name);
 	file = open(name, O_RDWR);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &newer,
-			    sizeof(newer)),
+	CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &newer,
+				 sizeof(newer)),
 		    EOPNOTSUPP);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &reserved,
-			    sizeof(reserved)),
+	CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core),
+				 &reserved, sizeof(reserved)),
 		    EOPNOTSUPP);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good, 0),
-		    EINVAL);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good,
-			    sizeof(good)),
+	CHECK_EQUAL(
+		send_command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good, 0),
+		EINVAL);
+	CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_GET_CONTEXT, &core, sizeof(core), &good,
+				 sizeof(good)),
 		    0);
 
 	/* A context gets its own page of doorbells, and no other. */
@@ -157,22 +141,22 @@ TEST(local, the_driver_checks_a_provider_s_rings, FROM_RIPTIDE)
 		struct riptide_qp_request rings[] = { { { memory, 8, 64 }, ring },
 						      { send, cases[0].ring } };
 
-		CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core),
-				    &ring, sizeof(ring)),
+		CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core,
+					 sizeof(cq_core), &ring, sizeof(ring)),
 			    cases[i].error);
 		for (size_t j = 0; j < ARRAY_SIZE(rings); j++)
-			CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_QP, &qp_core,
-					    sizeof(qp_core), &rings[j], sizeof(rings[j])),
+			CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_CREATE_QP, &qp_core,
+						 sizeof(qp_core), &rings[j], sizeof(rings[j])),
 				    cases[i].error);
 	}
-	CHECK_EQUAL(
-		command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer, 8),
-		EINVAL);
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer,
-			    sizeof(longer)),
+	CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core),
+				 &longer, 8),
+		    EINVAL);
+	CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core),
+				 &longer, sizeof(longer)),
 		    EOPNOTSUPP);
 	longer.unknown = 0;
-	CHECK_EQUAL(command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core), &longer,
-			    sizeof(longer)),
+	CHECK_EQUAL(send_command(file, IB_USER_VERBS_CMD_CREATE_CQ, &cq_core, sizeof(cq_core),
+				 &longer, sizeof(longer)),
 		    0);
 }

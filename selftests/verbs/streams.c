@@ -154,7 +154,8 @@ TEST(streams, an_impossible_stream_is_refused, FROM_RIPTIDE)
 	CHECK(riptidedv_bind_stream(link->a.qp, &good));
 	CHECK_REFUSED(riptidedv_bind_stream(other->a.qp, &good), EBUSY);
 	CHECK_EQUAL(ibv_post_send(link->a.qp, &wr, &failed), EINVAL);
-	CHECK(!ibv_destroy_qp(link->a.qp) && !setuid(NOBODY));
+	CHECK(!ibv_destroy_qp(link->a.qp));
+	become_ordinary_user();
 	CHECK_REFUSED(riptidedv_bind_stream(other->a.qp, &good), EPERM);
 }
 

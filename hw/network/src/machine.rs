@@ -126,9 +126,10 @@ pub struct Machine {
     pub bus: Bus,
     /// Its QPs, in the order of their making.
     pub qps: Vec<QueuePair>,
+    /// Its one event ring.
+    pub event_ring: Memory,
     pub(crate) now: Time,
     command_ring: Memory,
-    event_ring: Memory,
     commands: u32,
     regions: u32,
     /// The flow slots and TID entries that are taken.

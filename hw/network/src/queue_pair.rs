@@ -73,6 +73,8 @@ pub struct QueuePair {
     pub slots: Memory,
     /// The size of each.
     pub slot_size: usize,
+    /// The bus address of its CQ's ring.
+    pub completion_ring: u64,
     sends: SendQueue<Memory>,
     receives: ReceiveQueue<Memory>,
     completions: CompletionQueue<Memory>,
@@ -128,6 +130,7 @@ impl Machine {
         });
         self.qps.push(QueuePair {
             number,
+            completion_ring: completions.address(),
             sends: SendQueue::new(slots.clone(), send_shape, connection.service, index, true),
             receives: ReceiveQueue::new(receives, receive_shape, index),
             completions: CompletionQueue::new(completions, 2 * depth, index),

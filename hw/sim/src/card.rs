@@ -5,8 +5,10 @@
 use std::fs::File;
 use std::io::Write;
 
-use riptide_model::{Device, DmaError, Host};
+use riptide_abi::register::Register;
+use riptide_model::{Device, DmaError, Host, Time};
 
+use crate::fault::{strikes, Fault, Pending};
 use crate::memory::GuestMemory;
 
 /// What the card can reach of its guest.
@@ -16,11 +18,17 @@ pub struct Slot {
     /// An eventfd per MSI-X vector that the guest has enabled.
     pub vectors: Vec<Option<File>>,
     pub bus_master: bool,
+    /// Accesses to what the guest had not mapped. Behind a strict IOMMU, that includes freed memory.
+    pub stray_accesses: u32,
+    faults: Pending,
+    /// The two halves of its address.
+    command_ring: [u32; 2],
 }
 
 pub struct Card {
     pub nic: Box<dyn Device>,
     pub host: Slot,
+    pub is_removed: bool,
 }
 
 impl Card {
@@ -29,36 +37,98 @@ impl Card {
         host.vectors
             .resize_with(nic.config().event_rings as usize, || None);
         nic.set_link(&mut host, 0, true);
-        Self { nic, host }
+        Self {
+            nic,
+            host,
+            is_removed: false,
+        }
     }
 
     pub fn reset(&mut self) {
         self.nic.reset();
         self.host.bus_master = false;
+        self.host.faults = Pending::default();
+    }
+
+    /// Reads 32 bits of the BAR.
+    pub fn read(&self, offset: usize) -> u32 {
+        if self.is_removed {
+            u32::MAX
+        } else {
+            self.nic.read(offset)
+        }
+    }
+
+    /// Writes them.
+    pub fn write(&mut self, now: Time, offset: usize, value: u32) {
+        match offset.try_into().ok().and_then(Register::from_raw) {
+            _ if self.is_removed => return,
+            Some(Register::CommandDoorbell) if self.host.faults.stuck_commands => return,
+            Some(Register::Reset) => self.host.faults = Pending::default(),
+            Some(Register::CommandRingLow) => self.host.command_ring[0] = value,
+            Some(Register::CommandRingHigh) => self.host.command_ring[1] = value,
+            _ => {}
+        }
+        self.nic.write(&mut self.host, now, offset, value);
+    }
+
+    pub fn inject(&mut self, now: Time, fault: Fault) {
+        let pending = &mut self.host.faults;
+        match fault {
+            Fault::LostInterrupts(count) => pending.lost_interrupts = count,
+            Fault::FailedDma(count) => pending.failed_dma = count,
+            Fault::BadEvents(count) => pending.bad_events = count,
+            Fault::BadCompletions(count) => pending.bad_completions = count,
+            Fault::LongCompletions(count) => pending.long_completions = count,
+            Fault::StuckCommands => pending.stuck_commands = true,
+            Fault::SpuriousInterrupts(count) => {
+                let vectors = (0..self.host.vectors.len() as u16).cycle();
+                vectors
+                    .take(count as usize)
+                    .for_each(|vector| self.host.interrupt(vector));
+            }
+            Fault::Remove => {
+                self.reset();
+                self.is_removed = true;
+            }
+            Fault::Insert => self.is_removed = false,
+            Fault::LinkDown | Fault::LinkUp => {
+                self.nic
+                    .set_link(&mut self.host, now, fault == Fault::LinkUp)
+            }
+        }
+    }
+}
+
+impl Slot {
+    fn access(
+        &mut self,
+        action: impl FnOnce(&GuestMemory) -> Result<(), DmaError>,
+    ) -> Result<(), DmaError> {
+        if !self.bus_master || strikes(&mut self.faults.failed_dma) {
+            return Err(DmaError);
+        }
+        action(&self.memory)
+            .inspect_err(|_| self.stray_accesses = self.stray_accesses.saturating_add(1))
     }
 }
 
 impl Host for Slot {
     fn read(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), DmaError> {
-        if !self.bus_master {
-            return Err(DmaError);
-        }
-        self.memory.read(address, buffer)
+        self.access(|memory| memory.read(address, buffer))
     }
 
     fn write(&mut self, address: u64, data: &[u8]) -> Result<(), DmaError> {
-        if !self.bus_master {
-            return Err(DmaError);
-        }
-        self.memory.write(address, data)
+        let [low, high] = self.command_ring.map(u64::from);
+        let spoiled = self.faults.spoil(address, data, (high << 32) | low);
+        self.access(|memory| memory.write(address, spoiled.as_deref().unwrap_or(data)))
     }
 
     fn interrupt(&mut self, vector: u16) {
-        if let Some(Some(eventfd)) = self
-            .vectors
-            .get_mut(usize::from(vector))
-            .filter(|_| self.bus_master)
-        {
+        if !self.bus_master || strikes(&mut self.faults.lost_interrupts) {
+            return;
+        }
+        if let Some(Some(eventfd)) = self.vectors.get_mut(usize::from(vector)) {
             // This fails only if QEMU has gone, or has a wake-up pending anyway.
             let _ = eventfd.write_all(&1u64.to_ne_bytes());
         }

@@ -5,7 +5,14 @@
 use riptide_abi::register::{PCI_DEVICE, PCI_VENDOR};
 use riptide_model::Config;
 
-pub const SIZE: usize = 256;
+pub const SIZE: usize = 4096;
+
+/// A vendor-specific capability, through which root in the guest injects faults. No board has it.
+const VENDOR: usize = 0xc0;
+/// Write: an order, a byte at a time, and then a newline. Read: 1 if the last was understood.
+pub const ORDERS: usize = VENDOR + 4;
+/// Read: how many accesses the card has made to memory that was not mapped for it.
+pub const STRAY_ACCESSES: usize = VENDOR + 8;
 
 /// The BAR of the MSI-X table and its pending bits, which QEMU emulates.
 pub const MSIX_BAR: u32 = 2;
@@ -20,6 +27,18 @@ const BAR_64_BIT: u32 = 0b100;
 const MSIX: usize = 0x40;
 const MSIX_ID: u32 = 0x11;
 const MSIX_ENABLE_AND_MASK: u32 = 0b11 << 30;
+const EXPRESS: usize = 0x50;
+const EXPRESS_ID: u32 = 0x10;
+const EXPRESS_VERSION_2_ENDPOINT: u32 = 2 << 16;
+const CAN_RESET_FUNCTION: u32 = 1 << 28;
+const DEVICE_CONTROL: usize = EXPRESS + 8;
+/// In the second byte of that register.
+const RESET_FUNCTION: u8 = 1 << 7;
+const VENDOR_ID_AND_LENGTH: u32 = 0x09 | (12 << 16);
+const AER: usize = 0x100;
+const AER_ID_AND_VERSION: u32 = 0x0001 | (2 << 16);
+/// The errors that are fatal by default.
+const AER_SEVERITY: u32 = 0x0046_2030;
 
 pub struct ConfigSpace {
     bytes: [u8; SIZE],
@@ -45,11 +64,21 @@ impl ConfigSpace {
             (0x34, MSIX as u32, 0),
             (
                 MSIX,
-                ((config.event_rings - 1) << 16) | MSIX_ID,
+                ((config.event_rings - 1) << 16) | ((EXPRESS as u32) << 8) | MSIX_ID,
                 MSIX_ENABLE_AND_MASK,
             ),
             (MSIX + 4, MSIX_BAR, 0),
             (MSIX + 8, (MSIX_BAR_SIZE / 2) | MSIX_BAR, 0),
+            (
+                EXPRESS,
+                EXPRESS_VERSION_2_ENDPOINT | ((VENDOR as u32) << 8) | EXPRESS_ID,
+                0,
+            ),
+            (EXPRESS + 4, CAN_RESET_FUNCTION, 0),
+            (DEVICE_CONTROL, 0, 0x7fff),
+            (VENDOR, VENDOR_ID_AND_LENGTH, 0),
+            (AER, AER_ID_AND_VERSION, 0),
+            (AER + 0xc, AER_SEVERITY, 0),
         ];
         let mut space = Self {
             bytes: [0; SIZE],
@@ -78,6 +107,14 @@ impl ConfigSpace {
         {
             *byte = *byte & !mask | new & mask;
         }
+    }
+
+    /// Whether a write asks for a function level reset.
+    pub fn resets(offset: usize, data: &[u8]) -> bool {
+        let byte = (DEVICE_CONTROL + 1)
+            .checked_sub(offset)
+            .and_then(|index| data.get(index));
+        byte.is_some_and(|byte| byte & RESET_FUNCTION != 0)
     }
 
     pub fn is_bus_master(&self) -> bool {

@@ -7,6 +7,7 @@
 mod bench;
 mod card;
 mod config_space;
+mod fault;
 mod memory;
 mod stream;
 mod vfio;
@@ -45,7 +46,7 @@ struct Options {
     #[arg(long, value_name = "SOCKET")]
     netdev: Option<PathBuf>,
 
-    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,mark=1%,delay=10us.
+    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,mark=1%,junk=5,delay=10us.
     #[arg(
         long,
         value_name = "FAULTS",

@@ -17,13 +17,21 @@ use vfio_bindings::bindings::vfio::{
 use vfio_user::{DmaMapFlags, DmaUnmapFlags, IrqInfo, Server, ServerBackend, ServerRegion};
 
 use crate::bench::Bench;
-use crate::config_space::{self, ConfigSpace, MSIX_BAR, MSIX_BAR_SIZE};
+use crate::config_space::{self, ConfigSpace, MSIX_BAR, MSIX_BAR_SIZE, ORDERS, STRAY_ACCESSES};
+
+const INTERRUPT_PIN: usize = 0x3d;
+
+/// Longer than any order.
+const MAX_ORDER: usize = 64;
 
 struct Function<'a> {
     bench: &'a Bench,
     side: usize,
     config: &'a Config,
     config_space: ConfigSpace,
+    /// The order to inject a fault, as far as it has been written.
+    order: Vec<u8>,
+    was_understood: bool,
 }
 
 /// Serves the card at `side` to one QEMU, until that goes away.
@@ -74,20 +82,56 @@ pub fn serve(bench: &Bench, side: usize, listener: UnixListener, config: &Config
         side,
         config,
         config_space: ConfigSpace::new(config),
+        order: Vec::new(),
+        was_understood: false,
     };
     let served = Server::from_owned_fd(listener.into(), true, irqs, regions).run(&mut function);
     bench.unplug(side);
     served.context("the connection to QEMU broke")
 }
 
+impl Function<'_> {
+    fn read_config(&self, offset: usize, data: &mut [u8]) {
+        let (is_removed, strays) = self.bench.with_card(self.side, |card, _| {
+            (card.is_removed, card.host.stray_accesses)
+        });
+        let word = match offset {
+            ORDERS => self.was_understood.into(),
+            STRAY_ACCESSES => strays,
+            // QEMU reads the pin for itself, and complains of an impossible one.
+            _ if is_removed && offset != INTERRUPT_PIN => return data.fill(0xff),
+            _ => return self.config_space.read(offset, data),
+        };
+        data.iter_mut()
+            .zip(word.to_le_bytes())
+            .for_each(|(out, byte)| *out = byte);
+    }
+
+    fn take_order(&mut self, byte: u8) {
+        if byte != b'\n' {
+            self.order
+                .extend((self.order.len() < MAX_ORDER).then_some(byte));
+            return;
+        }
+        let fault = String::from_utf8_lossy(&std::mem::take(&mut self.order)).parse();
+        self.was_understood = fault.is_ok();
+        match fault {
+            Ok(fault) => self
+                .bench
+                .with_card(self.side, |card, now| card.inject(now, fault)),
+            Err(error) => eprintln!("riptide: {error}"),
+        }
+    }
+}
+
 impl ServerBackend for Function<'_> {
     fn region_read(&mut self, region: u32, offset: u64, data: &mut [u8]) -> io::Result<()> {
         let offset = offset as usize;
         match region {
-            VFIO_PCI_CONFIG_REGION_INDEX => self.config_space.read(offset, data),
+            VFIO_PCI_CONFIG_REGION_INDEX => self.read_config(offset, data),
             VFIO_PCI_BAR0_REGION_INDEX => self.bench.with_card(self.side, |card, _| {
                 for (offset, word) in (offset..).step_by(4).zip(data.chunks_exact_mut(4)) {
-                    word.copy_from_slice(&card.nic.read(offset).to_le_bytes());
+                    word.copy_from_slice(&card.read(offset).to_le_bytes());
                 }
             }),
             _ => {}
@@ -98,6 +142,12 @@ impl ServerBackend for Function<'_> {
     fn region_write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()> {
         let offset = offset as usize;
         match (region, data.try_into()) {
+            (VFIO_PCI_CONFIG_REGION_INDEX, _) if offset == ORDERS => {
+                data.iter().for_each(|&byte| self.take_order(byte))
+            }
+            (VFIO_PCI_CONFIG_REGION_INDEX, _) if ConfigSpace::resets(offset, data) => {
+                self.reset()?
+            }
             (VFIO_PCI_CONFIG_REGION_INDEX, _) => {
                 self.config_space.write(offset, data);
                 let bus_master = self.config_space.is_bus_master();
@@ -106,8 +156,7 @@ impl ServerBackend for Function<'_> {
             }
             (VFIO_PCI_BAR0_REGION_INDEX, Ok(word)) => {
                 self.bench.with_card(self.side, |card, now| {
-                    card.nic
-                        .write(&mut card.host, now, offset, u32::from_le_bytes(word));
+                    card.write(now, offset, u32::from_le_bytes(word));
                 })
             }
             _ => {}

@@ -6,6 +6,7 @@ use super::RingMemory;
 use crate::completion::{record_offset, Completion, SLOT_SIZE};
 use crate::doorbell::{Doorbell, DoorbellKind};
 use crate::memory::{phase, slot_offset};
+use crate::uapi::end_mark_offset;
 
 const PHASE_OFFSET: usize = core::mem::offset_of!(Completion, phase);
 
@@ -65,6 +66,14 @@ impl<M: RingMemory> CompletionQueue<M> {
     /// Whether [`pop`](Self::pop) would find nothing.
     pub fn is_empty(&self) -> bool {
         self.get(self.next).is_none()
+    }
+
+    /// Whether a process's CQ has its [end mark](end_mark_offset). If so, it gets no more entries.
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        let has_ended = self.memory.read::<u32>(end_mark_offset(self.entries)) != 0;
+        M::acquire();
+        has_ended
     }
 
     /// Takes the oldest entry.

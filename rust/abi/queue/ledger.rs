@@ -3,6 +3,7 @@
 //! The outstanding requests of a send or receive ring.
 
 use super::Words;
+use crate::completion::{Completion, CompletionOpcode, Status};
 
 const POSTED: usize = 0;
 const RETIRED: usize = 1;
@@ -69,6 +70,27 @@ impl<W: Words> Ledger<W> {
         let id = self.words.load(self.id_word(index));
         self.words.store(RETIRED, index.wrapping_add(1).into());
         Some(id)
+    }
+
+    /// The index of the oldest request that is outstanding.
+    pub fn oldest(&self) -> Option<u16> {
+        Some(self.words.load(RETIRED) as u16).filter(|&retired| retired != self.posted())
+    }
+
+    /// The completion with which the NIC would flush that request, for when there is no NIC to do it.
+    pub fn flush(&self, qp: u32, is_receive: bool) -> Option<Completion> {
+        let opcode = if is_receive {
+            CompletionOpcode::Receive
+        } else {
+            CompletionOpcode::Send
+        };
+        Some(Completion {
+            qp,
+            index: self.oldest()?,
+            opcode: opcode as u8,
+            status: Status::Flushed as u8,
+            ..Default::default()
+        })
     }
 
     /// Forgets every request. The QP's completions must have been purged.

@@ -51,6 +51,11 @@ impl<M: RingMemory> ReceiveQueue<M> {
         }
     }
 
+    /// The index that the next receive's completion will have.
+    pub fn next_index(&self) -> u16 {
+        self.next
+    }
+
     /// Writes a receive into the next slot.
     #[inline]
     pub fn post<W: Words>(

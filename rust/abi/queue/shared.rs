@@ -84,6 +84,11 @@ impl<M: RingMemory, W: Words> SharedQueue<M, W> {
         self.free = slot;
     }
 
+    /// The index that the next receive's completion will have.
+    pub fn next_index(&self) -> u16 {
+        self.next
+    }
+
     /// Appends a receive to the list.
     #[inline]
     pub fn post(

@@ -2,13 +2,14 @@
 
 //! Creating, resizing and destroying completion queues.
 
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use riptide_abi::completion::{Completion, RECORD_SIZE, SLOT_SIZE};
+use riptide_abi::completion::{Completion, SLOT_SIZE};
 use riptide_abi::queue::CompletionQueue;
 use riptide_abi::register::Capabilities;
-use riptide_abi::uapi::{IndexResponse, RingRequest, UserRing};
+use riptide_abi::uapi::{IndexResponse, RingRequest, UserRing, CQ_TAIL_SIZE};
 
 use crate::context::Context;
 use crate::domain::{self, Domain};
@@ -24,6 +25,10 @@ pub struct Polling {
     pub queue: CompletionQueue<Buffer>,
     /// What the extended API's readers read.
     pub current: Completion,
+    /// The queues that complete here: a QP's number, and whether it is its receive queue.
+    pub members: BTreeSet<(u32, bool)>,
+    /// The one that was flushed last.
+    pub flushed: (u32, bool),
 }
 
 pub struct Completions {
@@ -50,7 +55,7 @@ fn allocate_ring(
         .limits
         .completion_ring(completions)
         .ok_or(libc::EINVAL)?;
-    Buffer::new(entries, SLOT_SIZE, RECORD_SIZE, domain)
+    Buffer::new(entries, SLOT_SIZE, CQ_TAIL_SIZE, domain)
 }
 
 pub unsafe extern "C" fn create(
@@ -116,6 +121,8 @@ pub unsafe extern "C" fn create_ex(
             let polling = Polling {
                 queue,
                 current: Completion::default(),
+                members: BTreeSet::new(),
+                flushed: Default::default(),
             };
             Ok(Completions {
                 polling: Lock::new(polling, single_threaded),

@@ -60,11 +60,39 @@ impl Requests {
     }
 }
 
+/// What comes next from a CQ that has lost its device: the rest of its ring, and then a flush of
+/// each request that is outstanding. As on any QP in the error state, an SRQ keeps its receives.
+#[cold]
+fn next_after_end(cq: &Cq, polling: &mut Polling) -> Option<Completion> {
+    let flush = |&(number, is_receive): &(u32, bool)| {
+        // SAFETY: A QP is freed only after it has left the members, under the lock that we hold.
+        let requests = unsafe { cq.context().qp(number).as_ref() }?;
+        match &requests.receives {
+            _ if !is_receive => requests.sends.flush(number, false),
+            Receives::Own(ledger) => ledger.flush(number, true),
+            Receives::Shared(_) => None,
+        }
+    };
+    polling.queue.pop().or_else(|| {
+        let (members, last) = (&polling.members, polling.flushed);
+        let completion = members
+            .range(last..)
+            .chain(members.range(..last))
+            .find_map(flush)?;
+        polling.flushed = (completion.qp, completion.is_receive());
+        Some(completion)
+    })
+}
+
 /// Takes the next completion and its request's id.
 #[inline]
 fn next(cq: &Cq, polling: &mut Polling) -> Option<(u64, Completion)> {
     loop {
-        let completion = polling.queue.pop()?;
+        let completion = match polling.queue.pop() {
+            Some(completion) => completion,
+            None if polling.queue.has_ended() => next_after_end(cq, polling)?,
+            None => return None,
+        };
         // SAFETY: A QP is freed only after its completions were purged, under the lock that we hold.
         let requests = unsafe { cq.context().qp(completion.qp).as_ref() };
         if let Some(id) = requests.and_then(|requests| requests.retire(&completion)) {

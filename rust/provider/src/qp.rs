@@ -32,6 +32,21 @@ pub struct Queues {
 
 pub type Qp = Object<sys::verbs_qp, Queues>;
 
+/// The CQs of a send queue and of a receive queue. Either may be null.
+pub type Cqs = [*mut sys::ibv_cq; 2];
+
+/// Those that are not null, and whether each is the receive queue's.
+///
+/// # Safety
+///
+/// They must be CQs of this provider that last for `'a`.
+unsafe fn present<'a>(cqs: Cqs) -> impl Iterator<Item = (&'a Cq, bool)> {
+    let both = cqs.into_iter().zip([false, true]);
+    // SAFETY: By this function's contract.
+    both.filter(|(cq, _)| !cq.is_null())
+        .map(|(cq, is_receive)| (unsafe { Cq::from_raw(cq) }, is_receive))
+}
+
 impl Queues {
     /// Allocates the rings that `setup` asks for. `create` gives them to the kernel, and tells the
     /// number that it gave them.
@@ -101,22 +116,48 @@ impl Queues {
         })
     }
 
+    /// Lets the pollers of its send CQ and its receive CQ find the QP. Hold [`Context::change_qps`].
+    ///
+    /// # Safety
+    ///
+    /// Each of `cqs` must be null or a CQ of this provider, and `self` stay where it is until
+    /// [`leave`](Self::leave).
+    pub unsafe fn join(&self, context: &Context, number: u32, cqs: Cqs) {
+        context.set_qp(number, &self.requests);
+        // SAFETY: By this function's contract.
+        for (cq, is_receive) in unsafe { present(cqs) } {
+            cq.polling.lock().members.insert((number, is_receive));
+        }
+    }
+
+    /// Undoes that, for a QP that the kernel has destroyed.
+    ///
+    /// # Safety
+    ///
+    /// `cqs` must be those that it has joined.
+    pub unsafe fn leave(&self, context: &Context, number: u32, cqs: Cqs) {
+        // SAFETY: By this function's contract.
+        unsafe {
+            for (cq, is_receive) in present(cqs) {
+                cq.polling.lock().members.remove(&(number, is_receive));
+            }
+            self.reset(number, cqs);
+        }
+        context.set_qp(number, ptr::null());
+    }
+
     /// Empties the queues as the NIC has, and removes their completions, which gives an SRQ its slots
     /// back.
     ///
     /// # Safety
     ///
     /// Each of `cqs` must be null or a CQ of this provider.
-    pub unsafe fn reset(&self, number: u32, cqs: &[*mut sys::ibv_cq]) {
-        for &cq in cqs.iter().filter(|cq| !cq.is_null()) {
-            // SAFETY: By this function's contract.
-            unsafe { Cq::from_raw(cq) }
-                .polling
-                .lock()
-                .queue
-                .purge(number, |completion| {
-                    self.requests.retire(completion);
-                });
+    pub unsafe fn reset(&self, number: u32, cqs: Cqs) {
+        // SAFETY: By this function's contract.
+        for (cq, _) in unsafe { present(cqs) } {
+            cq.polling.lock().queue.purge(number, |completion| {
+                self.requests.retire(completion);
+            });
         }
         self.sending.lock().queue.reset(&self.requests.sends);
         if let (Some(queue), Receives::Own(ledger)) = (&self.receiving, &self.requests.receives) {
@@ -261,17 +302,10 @@ pub unsafe extern "C" fn create_ex(
                 Ok((*raw.cast::<sys::ibv_qp>()).qp_num)
             })
         })?;
-        context.set_qp((*qp.raw().cast::<sys::ibv_qp>()).qp_num, &qp.requests);
+        let raw = qp.raw().cast::<sys::ibv_qp>();
+        qp.join(context, (*raw).qp_num, [(*raw).send_cq, (*raw).recv_cq]);
         Ok(qp)
     })
-}
-
-/// # Safety
-///
-/// `raw` must be a QP of this provider that the NIC has reset.
-unsafe fn reset(raw: *mut sys::ibv_qp) {
-    // SAFETY: By this function's contract, and its CQs outlive it.
-    unsafe { Qp::from_raw(raw).reset((*raw).qp_num, &[(*raw).send_cq, (*raw).recv_cq]) }
 }
 
 pub unsafe extern "C" fn modify(
@@ -290,7 +324,7 @@ pub unsafe extern "C" fn modify(
             command.size(),
         ))?;
         if mask as u32 & sys::IBV_QP_STATE != 0 && (*attributes).qp_state == sys::IBV_QPS_RESET {
-            reset(raw);
+            Qp::from_raw(raw).reset((*raw).qp_num, [(*raw).send_cq, (*raw).recv_cq]);
         }
         Ok(())
     })
@@ -338,8 +372,7 @@ pub unsafe extern "C" fn destroy(raw: *mut sys::ibv_qp) -> c_int {
         let _changing = context.change_qps();
         let errno = sys::ibv_cmd_destroy_qp(raw);
         if errno == 0 {
-            reset(raw);
-            context.set_qp((*raw).qp_num, ptr::null());
+            Qp::from_raw(raw).leave(context, (*raw).qp_num, [(*raw).send_cq, (*raw).recv_cq]);
         }
         ffi::free(raw.cast::<Qp>(), errno)
     }

@@ -103,7 +103,7 @@ pub unsafe extern "C" fn create(
                 Ok((*raw).wq_num)
             })
         })?;
-        context.set_qp((*wq.raw()).wq_num, &wq.requests);
+        wq.join(context, (*wq.raw()).wq_num, [ptr::null_mut(), (*setup).cq]);
         Ok(wq)
     })
 }
@@ -133,7 +133,7 @@ pub unsafe extern "C" fn modify(raw: *mut sys::ibv_wq, change: *mut sys::ibv_wq_
             command.size(),
         ))?;
         if (*raw).state == sys::IBV_WQS_RESET {
-            Wq::from_raw(raw).reset((*raw).wq_num, &[(*raw).cq]);
+            Wq::from_raw(raw).reset((*raw).wq_num, [ptr::null_mut(), (*raw).cq]);
         }
         Ok(())
     })
@@ -146,8 +146,7 @@ pub unsafe extern "C" fn destroy(raw: *mut sys::ibv_wq) -> c_int {
         let _changing = context.change_qps();
         let errno = sys::ibv_cmd_destroy_wq(raw);
         if errno == 0 {
-            Wq::from_raw(raw).reset((*raw).wq_num, &[(*raw).cq]);
-            context.set_qp((*raw).wq_num, ptr::null());
+            Wq::from_raw(raw).leave(context, (*raw).wq_num, [ptr::null_mut(), (*raw).cq]);
         }
         ffi::free(raw.cast::<Wq>(), errno)
     }

@@ -6,6 +6,9 @@
 /// kernel say before that is not the command's doing.
 const START: &str = "riptide-vm: booted";
 
+/// What `expect-warning` logs, before a text. Later lines that have the text do not count.
+const EXPECT: &str = "riptide-vm: expect ";
+
 /// Warnings that tell of no fault in the kernel.
 const HARMLESS: [&str; 6] = [
     "loading out-of-tree module taints kernel",
@@ -19,13 +22,17 @@ const HARMLESS: [&str; 6] = [
 ];
 
 /// The lines that count against a run.
-pub fn complaints(console: &str) -> Vec<&str> {
+pub fn complaints<'a>(console: &'a str) -> Vec<&'a str> {
     let after_boot = console
         .lines()
         .skip_while(|line| !line.contains(START))
         .skip(1);
-    let counts =
-        |line: &&str| !line.trim().is_empty() && !HARMLESS.iter().any(|text| line.contains(text));
+    let mut excuses = HARMLESS.to_vec();
+    let counts = |line: &&'a str| {
+        let expected = line.split_once(EXPECT).map(|(_, text)| text.trim_end());
+        excuses.extend(expected.filter(|text| !text.is_empty()));
+        !line.trim().is_empty() && !excuses.iter().any(|text| line.contains(text))
+    };
     after_boot.filter(counts).collect()
 }
 
@@ -36,5 +43,11 @@ mod tests {
         let console = "[0.1] odd CPU\n[2.0] riptide-vm: booted\n\
             [2.5] riptide: loading out-of-tree module taints kernel.\n[3.0] BUG: KASAN\n[4.0] reboot: Power down\n";
         assert_eq!(super::complaints(console), ["[3.0] BUG: KASAN"]);
+    }
+
+    #[test]
+    fn a_warning_is_excused_only_once_it_is_expected() {
+        let console = "riptide-vm: booted\n[1] halted\n[2] riptide-vm: expect halted\r\n[3] halted\n[4] BUG\n";
+        assert_eq!(super::complaints(console), ["[1] halted", "[4] BUG"]);
     }
 }

@@ -34,7 +34,11 @@ pub struct Options {
     #[arg(long)]
     pub iommu: bool,
 
-    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,mark=1%,delay=10us.
+    /// Put the NIC of `riptide0` behind a PCIe root port, which can report bus errors.
+    #[arg(long)]
+    pub root_port: bool,
+
+    /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,mark=1%,junk=5,delay=10us.
     #[arg(long, value_name = "FAULTS", default_value = "", hide_default_value = true, value_parser = faults)]
     pub wire: String,
 

@@ -101,9 +101,18 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
             );
         } else {
             let address = format!(r#""socket":{{"type":"unix","path":"{socket}"}}"#);
+            let place = if options.root_port && !is_far {
+                add(
+                    "-device",
+                    &format!("pcie-root-port,id=bridge,chassis=1,addr={slot}"),
+                );
+                r#""bus":"bridge""#.to_owned()
+            } else {
+                format!(r#""addr":"{slot}""#)
+            };
             add(
                 "-device",
-                &format!(r#"{{"driver":"vfio-user-pci","addr":"{slot}","rombar":0,{address}}}"#),
+                &format!(r#"{{"driver":"vfio-user-pci",{place},"rombar":0,{address}}}"#),
             );
         }
     }

@@ -12,19 +12,16 @@ mod report;
 
 use kernel::device;
 use kernel::prelude::*;
-use kernel::sync::Arc;
+use kernel::sync::{static_lock_class, Arc};
 use kernel::task::Pid;
 use kernel::time::{Instant, Monotonic};
-use rdma::worker::{Job, Worker};
+use rdma::worker::{Job, WorkHandle, Worker};
 use riptide_abi::command::{Destroy, Table};
 
 use crate::nic::Nic;
 use ledger::Action;
 pub(crate) use ledger::{Claim, Ledger, Owner};
 use report::Report;
-
-/// Whose quota kernel users share.
-pub(crate) const KERNEL_PROCESS: Pid = 0;
 
 /// The flow table's state, and when it was made.
 pub(crate) struct Flows {
@@ -60,7 +57,7 @@ impl Flows {
                     table: Table::Flow as u8,
                     ..Default::default()
                 }) {
-                    nic.abandon(error);
+                    nic.abandon(fmt!("it kept a flow slot ({:?})", error));
                 }
             }
         }
@@ -149,7 +146,7 @@ impl Drop for Tenancy {
 struct Misses(Arc<Nic>);
 
 impl Job for Misses {
-    fn run(&self) {
+    fn run(&self, _: &WorkHandle) {
         while let Some(claim) = self.0.take_miss() {
             let mut flows = self.0.flows.lock();
             // A QP that finds no place in the queue asks again.
@@ -167,7 +164,7 @@ pub(crate) struct Manager {
 
 impl Manager {
     pub(crate) fn new(device: &device::Device, nic: &Arc<Nic>) -> Result<Self> {
-        let worker = Worker::new(Misses(nic.clone()))?;
+        let worker = Worker::new(Misses(nic.clone()), static_lock_class!())?;
         nic.listen_for_misses(worker.handle());
         Ok(Self {
             _worker: worker,

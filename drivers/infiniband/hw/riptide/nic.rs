@@ -3,8 +3,10 @@
 //! The hardware interface of one NIC, on any bus.
 
 mod command;
+mod connections;
 mod entry;
 mod event;
+mod health;
 mod ids;
 mod registers;
 mod sources;
@@ -16,13 +18,15 @@ use kernel::sync::aref::ARef;
 use kernel::sync::atomic::Atomic;
 use kernel::sync::{new_mutex, new_spinlock_irq, Arc, Mutex, SpinLockIrq};
 use rdma::context::{IoPage, IoWindow};
+use rdma::worker::WorkHandle;
 use riptide_abi::command::WriteSource;
 use riptide_abi::doorbell::{self, Doorbell, KERNEL_CONTEXT};
-use riptide_abi::register::{Capabilities, Register};
+use riptide_abi::register::Capabilities;
 
 use crate::flow::Flows;
 use command::CommandRing;
-pub(crate) use entry::{Entry, Id, Pool};
+pub(crate) use connections::Connection;
+pub(crate) use entry::{Entry, Id, Pool, KERNEL_PROCESS};
 pub(crate) use event::{EventRing, Listener};
 pub(crate) use registers::{Bus, Registers, Sizes};
 pub(crate) use steering::{Rank, Spreading, Steered};
@@ -37,6 +41,9 @@ pub(crate) struct Nic {
     pub(crate) registers: Registers,
     pub(crate) sizes: Sizes,
     window: IoWindow,
+    health: health::Health,
+    /// How many events each ring's handler has consumed.
+    consumed_events: KVec<Atomic<u32>>,
     /// Set when the link may have changed, and cleared by whoever looks.
     pub(crate) link_changed: Atomic<bool>,
     #[pin]
@@ -52,6 +59,8 @@ pub(crate) struct Nic {
     sources: Mutex<KVec<WriteSource>>,
     #[pin]
     rules: Mutex<steering::Rules>,
+    #[pin]
+    connections: Mutex<connections::Connections>,
     /// The serial number of each stream whose QP has not been reset since, and that QP's number.
     #[pin]
     pub(crate) streams: Mutex<KVec<(u64, u32)>>,
@@ -59,10 +68,12 @@ pub(crate) struct Nic {
 
 impl Nic {
     /// Checks and resets the NIC behind `bus`. `window` is the same region, for processes to map.
+    /// `alarm` must lead to a [check](Self::check), which must also be made every second or so.
     pub(crate) fn new(
         device: &device::Device<Bound>,
         bus: KBox<dyn Bus>,
         window: IoWindow,
+        alarm: WorkHandle,
     ) -> Result<Arc<Self>> {
         let registers = Registers::new(device, bus)?;
         let sizes = Sizes::read(&registers);
@@ -77,11 +88,16 @@ impl Nic {
         let commands = CommandRing::new(device, &registers)?;
         let (pools, listeners) = (entry::Pools::new(&sizes)?, event::Listeners::new(&sizes)?);
         let flows = Flows::new(sizes.flow_slots, sizes.tid_entries)?;
+        let mut consumed_events = KVec::new();
+        (0..sizes.event_rings)
+            .try_for_each(|_| consumed_events.push(Atomic::new(0), GFP_KERNEL))?;
         let init = pin_init!(Self {
             device: device.into(),
             registers,
             sizes,
             window,
+            health: health::Health::new(alarm),
+            consumed_events,
             link_changed: Atomic::new(false),
             flows <- new_mutex!(flows),
             commands <- new_mutex!(commands),
@@ -89,6 +105,7 @@ impl Nic {
             listeners <- new_spinlock_irq!(listeners),
             sources <- new_mutex!(KVec::new()),
             rules <- new_mutex!(steering::Rules::default()),
+            connections <- new_mutex!(connections::Connections::new()),
             streams <- new_mutex!(KVec::new()),
         });
         Arc::pin_init(init, GFP_KERNEL)
@@ -112,10 +129,5 @@ impl Nic {
 
     pub(crate) fn doorbell_page(&self, context: u32) -> Option<IoPage> {
         self.window.page(self.sizes.doorbell_page(context))
-    }
-
-    pub(crate) fn arm_event_ring(&self, index: u16, consumed: u16) {
-        self.registers
-            .write_at(Register::EventDoorbell.element(index), consumed.into());
     }
 }

@@ -2,13 +2,14 @@
 
 //! A Riptide NIC that is a PCI function of its own.
 
-use kernel::device::Core;
-use kernel::dma::{Device as _, DmaMask};
+use kernel::device::Bound;
 use kernel::io::Io;
 use kernel::pci::{self, DevresBar};
 use kernel::prelude::*;
 use kernel::sync::aref::ARef;
-use rdma::pci::Interrupts;
+use kernel::sync::Arc;
+use rdma::pci::{Function, Interrupts};
+use rdma::worker::WorkHandle;
 use riptide_abi::register::{Capabilities, CONTROL_SIZE, PCI_DEVICE, PCI_VENDOR};
 
 use crate::ethernet::{self, Ethernet};
@@ -50,39 +51,22 @@ pub(crate) struct Card {
     _flows: flow::Manager,
     _ethernet: rdma::net::Registration<Ethernet>,
     _interrupts: Interrupts<EventRing>,
+    nic: Arc<Nic>,
 }
-
-pub(crate) struct PciDriver;
 
 kernel::pci_device_table!(
     PCI_TABLE,
-    <PciDriver as pci::Driver>::IdInfo,
+    (),
     [(
         pci::DeviceId::from_id(rdma::pci::vendor(PCI_VENDOR), PCI_DEVICE as u32),
         ()
     )]
 );
 
-impl pci::Driver for PciDriver {
-    type IdInfo = ();
-    type Data<'bound> = Card;
+impl Function for Card {
+    const ID_TABLE: pci::IdTable<()> = &PCI_TABLE;
 
-    const ID_TABLE: pci::IdTable<Self::IdInfo> = &PCI_TABLE;
-
-    fn probe<'bound>(
-        device: &'bound pci::Device<Core<'_>>,
-        _: Option<&'bound Self::IdInfo>,
-    ) -> impl PinInit<Card, Error> + 'bound {
-        Card::new(device)
-    }
-}
-
-impl Card {
-    fn new(device: &pci::Device<Core<'_>>) -> Result<Self> {
-        device.enable_device_mem()?;
-        #[expect(unsafe_code)]
-        // SAFETY: Nothing has used DMA for this device yet, so nothing does concurrently.
-        unsafe { device.dma_set_mask_and_coherent(DmaMask::new::<64>()) }?;
+    fn start(device: &pci::Device<Bound>, alarm: WorkHandle) -> Result<Self> {
         let bar = device.iomap_region_sized(BAR, c"riptide")?.into_devres()?;
         let bus = KBox::new(
             PciBus {
@@ -92,7 +76,7 @@ impl Card {
             GFP_KERNEL,
         )?;
         let parent = device.as_ref();
-        let nic = Nic::new(parent, bus, rdma::pci::window(device, BAR)?)?;
+        let nic = Nic::new(parent, bus, rdma::pci::window(device, BAR)?, alarm)?;
         if !nic.has(Capabilities::ETHERNET | Capabilities::INTERRUPTS) {
             dev_err!(
                 parent,
@@ -101,13 +85,13 @@ impl Card {
             return Err(ENODEV);
         }
         // Only now that reset has made it forget whatever it was doing.
-        device.set_master();
+        rdma::pci::set_master(device);
 
         let most = nic.sizes.event_rings.min(kernel::cpu::nr_cpu_ids());
         let interrupts = Interrupts::new(device, c"riptide", most, |index| {
             EventRing::new(parent, &nic, index)
         })?;
-        (0..interrupts.count()).for_each(|index| nic.arm_event_ring(index, 0));
+        (0..interrupts.count()).for_each(|index| nic.arm_event_ring(index));
         let ethernet = ethernet::register(parent, &nic, interrupts.count())?;
         let flows = flow::Manager::new(parent, &nic)?;
         let verbs = verbs::register(
@@ -121,6 +105,15 @@ impl Card {
             _flows: flows,
             _ethernet: ethernet,
             _interrupts: interrupts,
+            nic,
         })
+    }
+
+    fn check(&self) -> bool {
+        self.nic.check()
+    }
+
+    fn halt(&self) {
+        self.nic.halt();
     }
 }

@@ -8,15 +8,15 @@
 //!
 //! # Lock order
 //!
-//! 1. An object's mutex, or the NIC's table of sources.
-//! 2. The flow table, the steering rules or the list of streams.
+//! 1. An object's mutex, and then the NIC's table of sources.
+//! 2. The flow table, the steering rules, the connections or the list of streams.
 //! 3. The command ring, or the pools of ids.
 //! 4. An event handle, under which a consumer's handler runs.
 //! 5. A kernel CQ.
 //! 6. A kernel QP's send or receive queue, or a kernel SRQ.
 //!
-//! The first three sleep. The others, the listeners and the Ethernet rings disable interrupts, and
-//! nothing else is locked under those last two.
+//! The first three sleep. The others, the listeners and the Ethernet rings disable interrupts. Under
+//! those last two nothing else is locked, but for a work handle, which comes last of all.
 
 #![deny(unsafe_code)]
 #![warn(
@@ -33,10 +33,10 @@ mod nic;
 mod pci;
 mod verbs;
 
-kernel::module_pci_driver! {
-    type: pci::PciDriver,
+kernel::module_driver!(<T>, rdma::pci::Adapter<T>, {
+    type: pci::Card,
     name: "riptide",
     authors: ["The Riptide developers"],
     description: "Riptide RoCEv2 NIC driver",
     license: "GPL v2",
-}
+});

@@ -6,6 +6,7 @@ mod backlog;
 mod congestion;
 mod flows;
 mod guards;
+mod hostile;
 mod oracle;
 mod pair;
 mod selective;
@@ -18,7 +19,7 @@ use riptide_network::Machine;
 
 /// The cases of each property test. `hw/tb` runs the same modules on the RTL.
 fn cases() -> u32 {
-    300
+    std::env::var("RIPTIDE_CASES").map_or(300, |cases| cases.parse().unwrap())
 }
 
 /// The frames that a NIC may have built before they can leave.

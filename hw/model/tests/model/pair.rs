@@ -17,6 +17,7 @@ pub const LOSSLESS: Faults = Faults {
     reorder: 0.0,
     duplicate: 0.0,
     mark: 0.0,
+    junk: 0,
     delay: 1000,
 };
 

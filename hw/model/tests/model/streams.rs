@@ -104,6 +104,7 @@ fn every_frame_arrives_in_its_turn_without_the_sender_s_host() {
                 reorder: chance,
                 duplicate: chance,
                 mark: chance,
+                junk: 0,
                 ..LOSSLESS
             },
             seed,

@@ -7,6 +7,9 @@ use std::str::FromStr;
 /// The longest delay, in nanoseconds.
 const MAX_DELAY: f64 = 10e9;
 
+/// The most damaged copies of one frame.
+const MAX_JUNK: u8 = 100;
+
 /// The faults of a cable. The default has none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Faults {
@@ -18,6 +21,8 @@ pub struct Faults {
     pub duplicate: f64,
     /// The probability that an ECN-capable frame gets a congestion mark.
     pub mark: f64,
+    /// How many damaged copies go ahead of each RoCE frame. With any, it is also replayed later.
+    pub junk: u8,
     /// Every frame's time on the way, in nanoseconds.
     pub delay: u64,
 }
@@ -30,6 +35,11 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
     percent
         .map(|percent: f64| percent / 100.0)
         .ok_or("a percentage from 0% to 100%")
+}
+
+fn copies(text: &str) -> Result<u8, &'static str> {
+    let number = text.parse().ok().filter(|&number| number <= MAX_JUNK);
+    number.ok_or("a count from 0 to 100")
 }
 
 fn duration(text: &str) -> Result<u64, &'static str> {
@@ -57,10 +67,11 @@ impl FromStr for Faults {
                 "reorder" => percentage(value).map(|value| faults.reorder = value),
                 "duplicate" => percentage(value).map(|value| faults.duplicate = value),
                 "mark" => percentage(value).map(|value| faults.mark = value),
+                "junk" => copies(value).map(|value| faults.junk = value),
                 "delay" => duration(value).map(|value| faults.delay = value),
                 _ => {
                     return Err(format!(
-                        "`{name}` is not loss, reorder, duplicate, mark or delay"
+                        "`{name}` is not loss, reorder, duplicate, mark, junk or delay"
                     ))
                 }
             }
@@ -81,10 +92,11 @@ mod tests {
             reorder: 0.5,
             duplicate: 1.0,
             mark: 0.25,
+            junk: 3,
             delay: 1500,
         };
         assert_eq!(
-            "loss=1%, reorder=50 %,duplicate=100%,mark=25%,delay=1.5us".parse(),
+            "loss=1%, reorder=50 %,duplicate=100%,mark=25%,junk=3,delay=1.5us".parse(),
             Ok(faults)
         );
         assert_eq!("".parse(), Ok(Faults::default()));
@@ -99,13 +111,15 @@ mod tests {
         );
         assert_eq!(
             error("jitter=1us"),
-            "`jitter` is not loss, reorder, duplicate, mark or delay"
+            "`jitter` is not loss, reorder, duplicate, mark, junk or delay"
         );
         for text in [
             "loss=101%",
             "loss=-1%",
             "loss=NaN%",
             "loss",
+            "junk=101",
+            "junk=1%",
             "delay=10",
             "delay=11s",
         ] {

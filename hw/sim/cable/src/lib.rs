@@ -7,17 +7,22 @@
 
 mod ecn;
 mod faults;
+mod junk;
 
 use std::collections::VecDeque;
 
 pub use ecn::mark_congestion;
 pub use faults::Faults;
+pub use junk::{seal, Damage};
 
 /// A reordered frame falls behind by at most this many others...
 const MAX_DISPLACEMENT: u32 = 16;
 
 /// ...or, on a quiet cable, by this many nanoseconds.
 const MAX_HOLD: u64 = 100_000;
+
+/// With junk, a frame is replayed after this many others.
+const REPLAY_DISTANCE: usize = 100;
 
 struct Held {
     frames_to_pass: u32,
@@ -32,6 +37,8 @@ pub struct Cable {
     /// With their times of arrival, in order.
     flying: VecDeque<(u64, Vec<u8>)>,
     held: Vec<Held>,
+    /// Each is replayed only once, or the answers to replays would feed on each other.
+    recorded: VecDeque<Vec<u8>>,
 }
 
 impl Cable {
@@ -42,6 +49,7 @@ impl Cable {
             random: fastrand::Rng::with_seed(seed),
             flying: VecDeque::new(),
             held: Vec::new(),
+            recorded: VecDeque::new(),
         }
     }
 
@@ -51,6 +59,9 @@ impl Cable {
 
     /// Puts a frame in.
     pub fn send(&mut self, now: u64, mut frame: Vec<u8>) {
+        if self.faults.junk > 0 && junk::is_plain_roce(&frame) {
+            self.send_junk(now + self.faults.delay, &frame);
+        }
         if self.happens(self.faults.mark) {
             mark_congestion(&mut frame);
         }
@@ -68,6 +79,19 @@ impl Cable {
             .iter_mut()
             .for_each(|held| held.frames_to_pass -= 1);
         self.release(now);
+    }
+
+    fn send_junk(&mut self, arrival: u64, frame: &[u8]) {
+        for _ in 0..self.faults.junk {
+            let damage = Damage::ALL[self.random.usize(..Damage::ALL.len())];
+            self.flying
+                .push_back((arrival, damage.copy(frame, &mut self.random)));
+        }
+        if self.recorded.len() == REPLAY_DISTANCE {
+            self.flying
+                .extend(self.recorded.pop_front().map(|old| (arrival, old)));
+        }
+        self.recorded.push_back(frame.to_vec());
     }
 
     fn hold(&mut self, now: u64, frame: Vec<u8>) {

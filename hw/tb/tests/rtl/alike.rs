@@ -10,6 +10,7 @@ use riptide_abi::queue::Extension;
 use riptide_abi::register::CONTROL_SIZE;
 use riptide_abi::tunable::Tunable;
 use riptide_abi::work::{Operands, SendOpcode};
+use riptide_cable::seal;
 use riptide_network::{path_to, Connection, Machine, Network, CONTEXT, DOMAIN};
 
 use crate::pair::{header, Pair, Setup, LOSSLESS, REGION};
@@ -248,16 +249,6 @@ fn damaged_commands_have_the_same_outcome() {
             );
         }
     }
-}
-
-/// Gives an untagged IPv4 frame the ICRC of what it now holds.
-fn seal(frame: &mut [u8]) {
-    let end = frame.len() - 4;
-    let mut covered = [&[0xff; 8], &frame[14..end]].concat();
-    [1, 8, 10, 11, 26, 27, 32]
-        .into_iter()
-        .for_each(|offset| covered[8 + offset] = 0xff);
-    frame[end..].copy_from_slice(&crc32fast::hash(&covered).to_le_bytes());
 }
 
 #[test]

@@ -8,6 +8,8 @@ mod congestion;
 mod flows;
 #[path = "../../../model/tests/model/guards.rs"]
 mod guards;
+#[path = "../../../model/tests/model/hostile.rs"]
+mod hostile;
 #[path = "../../../model/tests/model/oracle.rs"]
 mod oracle;
 #[allow(dead_code, reason = "the core's hold buffer has one size")]

@@ -574,6 +574,7 @@ impl Workload {
             reorder: chance,
             duplicate: chance,
             mark: chance,
+            junk: 0,
             delay: 2000,
         };
         let network = Network::new(machines.into(), None, faults, seed);

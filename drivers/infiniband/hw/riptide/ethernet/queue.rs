@@ -15,7 +15,7 @@ use riptide_abi::queue::{CompletionQueue, Extension, Ledger, ReceiveQueue, SendQ
 use riptide_abi::work::{SendFlags, SendHeader, SendOpcode, Service, Sge};
 
 use crate::memory::{Backing, DmaRing, KernelWords};
-use crate::nic::{Entry, Id, Listener, Nic, Pool};
+use crate::nic::{Entry, Id, Listener, Nic, Pool, KERNEL_PROCESS};
 
 const ENTRIES: u32 = SLOTS as u32;
 
@@ -52,8 +52,8 @@ impl Queue {
         event_ring: u16,
     ) -> Result<Pin<KBox<Self>>> {
         let (qp, cq, limits) = (
-            Id::new(nic, Pool::Qp)?,
-            Id::new(nic, Pool::Cq)?,
+            Id::new(nic, Pool::Qp, KERNEL_PROCESS)?,
+            Id::new(nic, Pool::Cq, KERNEL_PROCESS)?,
             &nic.sizes.rings,
         );
         let send_shape = limits
@@ -166,19 +166,20 @@ impl Queue {
         self.qp.nic.ring(rings.receives.publish(&rings.received));
     }
 
-    /// Passes over a completion that names nothing that was posted.
+    /// Only the oldest request of a ring can complete: the NIC may still have the others' buffers.
     pub(super) fn next_completion(&self) -> Option<Completion> {
         let rings = &mut *self.rings.lock();
-        let found = core::iter::from_fn(|| rings.completions.pop())
-            .take(2 * SLOTS)
-            .find(|completion| {
-                let ledger = if completion.is_receive() {
-                    &rings.received
-                } else {
-                    &rings.sent
-                };
-                ledger.retire(completion.index).is_some()
-            })?;
+        let found = rings.completions.pop()?;
+        let ledger = if found.is_receive() {
+            &rings.received
+        } else {
+            &rings.sent
+        };
+        if found.qp != self.qp.name || ledger.oldest() != Some(found.index) {
+            self.qp.nic.suspect();
+            return None;
+        }
+        ledger.retire(found.index);
         let is_good = found.status == Status::Success as u8;
         Some(if found.is_receive() {
             Completion::Received(is_good.then_some(found.length))

@@ -94,7 +94,7 @@ impl<N: Node> PageList<N> {
 /// A process's buffer, ready for the NIC.
 pub(crate) struct Pinned {
     pub(crate) list: PageList,
-    _umem: Umem,
+    pub(super) umem: Umem,
 }
 
 impl Pinned {
@@ -109,7 +109,7 @@ impl Pinned {
         let pages = umem.pages(PAGE_SIZES)?;
         let (size, offset) = (pages.size, pages.offset);
         let list = PageList::new(pages, size, offset, || DmaPage::new(device.parent()))?;
-        Ok(Self { list, _umem: umem })
+        Ok(Self { list, umem })
     }
 }
 

@@ -47,7 +47,7 @@ impl RingMemory for DmaRing {
 pub(crate) struct Backing {
     pub(crate) ring: Ring,
     _list: Option<PageList>,
-    _pinned: Option<Pinned>,
+    pinned: Option<Pinned>,
 }
 
 impl Backing {
@@ -75,7 +75,7 @@ impl Backing {
             Self {
                 ring,
                 _list: Some(list),
-                _pinned: None,
+                pinned: None,
             },
             DmaRing(pages),
         ))
@@ -109,8 +109,15 @@ impl Backing {
         Ok(Self {
             ring,
             _list: None,
-            _pinned: Some(pinned),
+            pinned: Some(pinned),
         })
+    }
+
+    /// Writes into the ring, if it is a process's.
+    pub(crate) fn write_for_user(&self, offset: usize, data: &[u8]) {
+        if let Some(pinned) = &self.pinned {
+            pinned.umem.write(offset, data);
+        }
     }
 }
 

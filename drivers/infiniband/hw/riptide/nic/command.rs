@@ -8,7 +8,7 @@
 use kernel::device::{self, Bound};
 use kernel::io::poll::read_poll_timeout;
 use kernel::prelude::*;
-use kernel::time::Delta;
+use kernel::time::{Delta, Instant, Monotonic};
 use riptide_abi::command::{
     Command, CommandHeader, Outcome, Reply, BODY_OFFSET, ENTRIES, REPLY_OFFSET, SLOT_SIZE,
 };
@@ -23,11 +23,12 @@ use crate::memory::DmaPage;
 const SPIN: Delta = Delta::from_micros(200);
 const SLEEP: Delta = Delta::from_micros(50);
 
+/// How long a command may wait before the driver looks whether the NIC is still there.
+const CHECK: Delta = Delta::from_millis(50);
+
 pub(super) struct CommandRing {
     page: DmaPage,
     posted: u16,
-    /// Whether the NIC was halted.
-    is_dead: bool,
 }
 
 impl CommandRing {
@@ -35,11 +36,7 @@ impl CommandRing {
         let page = DmaPage::new(device)?;
         registers.write(Register::CommandRingLow, page.address() as u32);
         registers.write(Register::CommandRingHigh, (page.address() >> 32) as u32);
-        Ok(Self {
-            page,
-            posted: 0,
-            is_dead: false,
-        })
+        Ok(Self { page, posted: 0 })
     }
 
     /// Writes the next slot, and gives its offset and phase.
@@ -60,16 +57,29 @@ impl CommandRing {
         (slot, phase)
     }
 
-    fn finish(&self, registers: &Registers, (slot, phase): (usize, u8)) -> Result<Reply> {
+    /// Waits for the reply, or says why none will come.
+    fn finish(
+        &self,
+        registers: &Registers,
+        (slot, phase): (usize, u8),
+    ) -> Result<Reply, &'static str> {
         registers.write(Register::CommandDoorbell, self.posted.into());
+        let start = Instant::<Monotonic>::now();
         let seen = || {
             Ok(self
                 .page
                 .read::<u8>(slot + REPLY_OFFSET + core::mem::offset_of!(Reply, phase)))
         };
-        read_poll_timeout(seen, |&seen| seen == phase, Delta::ZERO, SPIN).or_else(|_| {
-            read_poll_timeout(seen, |&seen| seen == phase, SLEEP, registers.time_limit)
-        })?;
+        let has_come =
+            |sleep, limit| read_poll_timeout(seen, |&seen| seen == phase, sleep, limit).is_ok();
+        if !has_come(Delta::ZERO, SPIN) {
+            while !has_come(SLEEP, CHECK) {
+                registers.failure().map_or(Ok(()), Err)?;
+                if start.elapsed() > registers.time_limit && !has_come(Delta::ZERO, SPIN) {
+                    return Err("it does not reply");
+                }
+            }
+        }
         DmaPage::acquire();
         Ok(self.page.read(slot + REPLY_OFFSET))
     }
@@ -79,45 +89,31 @@ impl Nic {
     /// Runs a command. `EIO` means that the NIC has been halted, and touches no memory any more.
     pub(crate) fn run<C: Command>(&self, command: C) -> Result<Reply> {
         let mut ring = self.commands.lock();
-        if ring.is_dead {
+        if self.is_halted() {
             return Err(EIO);
         }
         let slot = ring.post(command);
-        let reply = ring.finish(&self.registers, slot);
-        match reply.map(|reply| Outcome::from_raw(reply.outcome)) {
-            Ok(Some(Outcome::Done)) => reply,
-            Ok(Some(Outcome::Unsupported)) => Err(EOPNOTSUPP),
-            Ok(Some(Outcome::Invalid | Outcome::WrongState) | None) => Err(EINVAL),
-            Ok(Some(Outcome::Busy)) => Err(EBUSY),
-            Ok(Some(Outcome::Exhausted)) => Err(ENOMEM),
-            Err(_) => {
-                dev_err!(
-                    self.device,
-                    "no reply to command {:?}: halting the NIC\n",
-                    C::OPCODE
-                );
-                self.halt(&mut ring);
-                Err(EIO)
-            }
-        }
+        let why = match ring.finish(&self.registers, slot) {
+            Ok(reply) => match Outcome::from_raw(reply.outcome) {
+                Some(Outcome::Done) => return Ok(reply),
+                Some(Outcome::Unsupported) => return Err(EOPNOTSUPP),
+                Some(Outcome::Invalid | Outcome::WrongState) => return Err(EINVAL),
+                Some(Outcome::Busy) => return Err(EBUSY),
+                Some(Outcome::Exhausted) => return Err(ENOMEM),
+                // It may have done what was asked, and so know memory that the caller would free.
+                None => "its reply is impossible",
+            },
+            Err(why) => why,
+        };
+        self.halt_with(&mut ring, Some(fmt!("{}, at command {:?}", why, C::OPCODE)));
+        Err(EIO)
     }
 
-    /// Halts a NIC that has not let go of something that is about to be freed.
-    pub(crate) fn abandon(&self, error: Error) {
-        let mut ring = self.commands.lock();
-        if !ring.is_dead {
-            dev_err!(
-                self.device,
-                "the NIC kept a table entry ({:?}): halting it\n",
-                error
-            );
-            self.halt(&mut ring);
+    /// Runs a command that only stops something, which a halt has done as well.
+    pub(crate) fn run_to_stop(&self, command: impl Command) -> Result {
+        match self.run(command) {
+            Err(error) if error != EIO => Err(error),
+            _ => Ok(()),
         }
-    }
-
-    fn halt(&self, ring: &mut CommandRing) {
-        ring.is_dead = true;
-        self.registers.halt();
-        self.report_fatal();
     }
 }

@@ -6,8 +6,10 @@
 //! holds it, and the last thing that a constructor makes.
 
 use kernel::prelude::*;
+use kernel::rbtree::RBTree;
 use kernel::sync::atomic::{Atomic, Relaxed};
 use kernel::sync::Arc;
+use kernel::task::Pid;
 use riptide_abi::command::{Command, Destroy, Table};
 use riptide_abi::doorbell::KERNEL_CONTEXT;
 use riptide_abi::memory::KEY_TAG_BITS;
@@ -16,8 +18,11 @@ use riptide_abi::work::GSI_QP;
 use super::ids::{disguise, IdPool};
 use super::{Listener, Nic, Sizes};
 
+/// What stands for the process of a kernel user, and of the driver itself.
+pub(crate) const KERNEL_PROCESS: Pid = 0;
+
 /// What has indices to allocate.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pool {
     Context,
     Domain,
@@ -64,7 +69,13 @@ impl Pool {
     }
 }
 
-pub(super) struct Pools(KVec<IdPool>);
+pub(super) struct Pools {
+    pools: KVec<IdPool>,
+    /// How many indices each process has, unless that is none.
+    held: RBTree<(Pid, Pool), u64>,
+    /// The share of each pool that one process may have, in percent.
+    quota: u32,
+}
 
 impl Pools {
     pub(super) fn new(sizes: &Sizes) -> Result<Self> {
@@ -72,11 +83,52 @@ impl Pools {
         for range in Pool::ALL.map(|pool| pool.range(sizes)) {
             pools.push(IdPool::new(range.start, range.end)?, GFP_KERNEL)?;
         }
-        Ok(Self(pools))
+        Ok(Self {
+            pools,
+            held: RBTree::new(),
+            quota: 100,
+        })
     }
 
     fn get(&mut self, pool: Pool) -> Option<&mut IdPool> {
-        self.0.get_mut(pool as usize)
+        self.pools.get_mut(pool as usize)
+    }
+
+    /// Counts one more index of a pool of `size` against a process.
+    fn charge(&mut self, process: Pid, pool: Pool, size: usize) -> Result {
+        let most = (size as u64 * u64::from(self.quota)).div_ceil(100);
+        match self.held.get_mut(&(process, pool)) {
+            _ if process == KERNEL_PROCESS => {}
+            Some(held) if *held < most => *held += 1,
+            Some(_) => return Err(ENOMEM),
+            None => drop(
+                self.held
+                    .try_create_and_insert((process, pool), 1, GFP_KERNEL)?,
+            ),
+        }
+        Ok(())
+    }
+
+    fn refund(&mut self, process: Pid, pool: Pool) {
+        match self.held.get_mut(&(process, pool)) {
+            Some(held) if *held > 1 => *held -= 1,
+            _ => drop(self.held.remove(&(process, pool))),
+        }
+    }
+}
+
+impl Nic {
+    pub(crate) fn object_quota(&self) -> u32 {
+        self.pools.lock().quota
+    }
+
+    /// A process that is over the new quota keeps what it has.
+    pub(crate) fn set_object_quota(&self, percent: u32) -> Result {
+        self.pools.lock().quota = (1..=100)
+            .contains(&percent)
+            .then_some(percent)
+            .ok_or(EINVAL)?;
+        Ok(())
     }
 }
 
@@ -84,6 +136,8 @@ impl Pools {
 pub(crate) struct Id {
     pub(crate) nic: Arc<Nic>,
     pool: Pool,
+    /// Whose quota it counts against.
+    pub(crate) process: Pid,
     pub(crate) index: u32,
     /// What commands call it: a QP's number, a key, or else the index.
     pub(crate) name: u32,
@@ -91,14 +145,14 @@ pub(crate) struct Id {
 
 impl Id {
     /// Allocates any index. What the wire can name is made hard to guess.
-    pub(crate) fn new(nic: &Arc<Nic>, pool: Pool) -> Result<Self> {
+    pub(crate) fn new(nic: &Arc<Nic>, pool: Pool, process: Pid) -> Result<Self> {
         let start = matches!(pool, Pool::Qp | Pool::Key).then(rdma::random_u32);
-        let index = nic
-            .pools
-            .lock()
-            .get(pool)
-            .and_then(|ids| ids.take(start))
-            .ok_or(ENOMEM)?;
+        let mut pools = nic.pools.lock();
+        pools.charge(process, pool, pool.range(&nic.sizes).len())?;
+        let Some(index) = pools.get(pool).and_then(|ids| ids.take(start)) else {
+            pools.refund(process, pool);
+            return Err(ENOMEM);
+        };
         let number = || disguise(index, pool.range(&nic.sizes).end, rdma::random_u32());
         let name = match pool {
             Pool::Qp => number(),
@@ -110,6 +164,7 @@ impl Id {
         Ok(Self {
             nic: nic.clone(),
             pool,
+            process,
             index,
             name,
         })
@@ -125,6 +180,7 @@ impl Id {
         Ok(Self {
             nic: nic.clone(),
             pool,
+            process: KERNEL_PROCESS,
             index,
             name: index,
         })
@@ -149,7 +205,9 @@ impl Id {
 
 impl Drop for Id {
     fn drop(&mut self) {
-        if let Some(ids) = self.nic.pools.lock().get(self.pool) {
+        let mut pools = self.nic.pools.lock();
+        pools.refund(self.process, self.pool);
+        if let Some(ids) = pools.get(self.pool) {
             ids.release(self.index);
         }
     }
@@ -174,14 +232,12 @@ impl Entry {
     /// Clears the entry ahead of the drop, which the NIC may refuse.
     pub(crate) fn destroy(&self) -> Result {
         if !self.is_destroyed.load(Relaxed) {
-            match self.nic.run(Destroy {
+            self.nic.run_to_stop(Destroy {
                 id: self.name,
                 table: self.table as u8,
                 ..Default::default()
-            }) {
-                Err(error) if error != EIO => return Err(error),
-                _ => self.is_destroyed.store(true, Relaxed),
-            }
+            })?;
+            self.is_destroyed.store(true, Relaxed);
         }
         Ok(())
     }
@@ -191,7 +247,8 @@ impl Drop for Entry {
     fn drop(&mut self) {
         self.nic.listen(self.table, self.index, None);
         if let Err(error) = self.destroy() {
-            self.nic.abandon(error);
+            self.nic
+                .abandon(fmt!("it kept a table entry ({:?})", error));
         }
     }
 }

@@ -8,7 +8,7 @@
 use kernel::device::{self, Bound};
 use kernel::irq::{self, IrqReturn};
 use kernel::prelude::*;
-use kernel::sync::atomic::{Atomic, Relaxed, Release};
+use kernel::sync::atomic::{Relaxed, Release};
 use kernel::sync::Arc;
 use kernel::task::Pid;
 use rdma::cq::CqHandle;
@@ -21,6 +21,7 @@ use riptide_abi::command::{CreateEventRing, Table};
 use riptide_abi::event::{Event, EventKind, ENTRIES, SLOT_SIZE};
 use riptide_abi::memory::{index_mask, phase, slot_offset};
 use riptide_abi::queue::RingMemory;
+use riptide_abi::register::Register;
 
 use super::{Entry, Id, Nic, Pool, Sizes};
 use crate::flow::Claim;
@@ -107,13 +108,46 @@ impl Nic {
         Some(Claim::connection(qp, process))
     }
 
-    pub(super) fn report_fatal(&self) {
+    /// Tells every user, and wakes those that wait for a completion.
+    pub(super) fn report_halt(&self) {
         let device = self.listeners.lock().device.clone();
         device.inspect(DeviceHandle::fatal);
+        let first_from = |start: usize| {
+            let listeners = self.listeners.lock();
+            let mut cqs = listeners.cqs.iter().enumerate().skip(start);
+            cqs.find_map(|(index, listener)| Some((index, listener.clone()?)))
+        };
+        for (_, listener) in
+            core::iter::successors(first_from(0), |(index, _)| first_from(index + 1))
+        {
+            if let Listener::Cq(cq) = listener {
+                cq.notify();
+            }
+        }
     }
 
+    pub(crate) fn arm_event_ring(&self, index: u16) {
+        if let Some(consumed) = self.consumed_events.get(usize::from(index)) {
+            let count = consumed.load(Relaxed) as u16;
+            self.registers
+                .write_at(Register::EventDoorbell.element(index), count.into());
+        }
+    }
+
+    /// A ring whose interrupt was lost stays unarmed, and arming it brings another. A count that a
+    /// handler overtakes meanwhile only causes one too many.
+    pub(super) fn recover_interrupts(&self) {
+        (0..self.sizes.event_rings.min(kernel::cpu::nr_cpu_ids()) as u16)
+            .for_each(|index| self.arm_event_ring(index));
+    }
+
+    /// An object may have gone since its event, but it cannot be beyond its table.
     fn listener(&self, table: Table, index: u32) -> Option<Listener> {
-        self.listeners.lock().slot(table, index)?.clone()
+        let slot = self.listeners.lock().slot(table, index).cloned();
+        if slot.is_none() {
+            self.suspect();
+        }
+        slot?
     }
 
     fn dispatch(&self, kind: EventKind, object: u32) {
@@ -160,8 +194,6 @@ impl Nic {
 pub(crate) struct EventRing {
     entry: Entry,
     page: DmaPage,
-    /// Only the handler touches this, and it never runs twice at once.
-    consumed: Atomic<u32>,
 }
 
 impl EventRing {
@@ -177,11 +209,7 @@ impl EventRing {
             command,
             None,
         )?;
-        Ok(Self {
-            entry,
-            page,
-            consumed: Atomic::new(0),
-        })
+        Ok(Self { entry, page })
     }
 
     fn get(&self, index: u32) -> Option<Event> {
@@ -199,7 +227,12 @@ impl EventRing {
 
 impl irq::Handler for EventRing {
     fn handle(&self) -> IrqReturn {
-        let (nic, mut consumed) = (&self.entry.nic, self.consumed.load(Relaxed));
+        // Only this changes the count, and it never runs twice at once.
+        let nic = &self.entry.nic;
+        let Some(count) = nic.consumed_events.get(self.entry.index as usize) else {
+            return IrqReturn::None;
+        };
+        let mut consumed = count.load(Relaxed);
         for _ in 0..ENTRIES {
             let Some(event) = self.get(consumed) else {
                 break;
@@ -209,9 +242,9 @@ impl irq::Handler for EventRing {
                 nic.dispatch(kind, event.object);
             }
         }
-        self.consumed.store(consumed, Relaxed);
         DmaPage::release();
-        nic.arm_event_ring(self.entry.index as u16, consumed as u16);
+        count.store(consumed, Relaxed);
+        nic.arm_event_ring(self.entry.index as u16);
         IrqReturn::Handled
     }
 }

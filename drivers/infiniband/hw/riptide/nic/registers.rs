@@ -107,6 +107,16 @@ impl Registers {
         DeviceStatus(self.read(Register::Status))
     }
 
+    /// What the status says is wrong, if anything.
+    pub(super) fn failure(&self) -> Option<&'static str> {
+        match self.status() {
+            DeviceStatus(u32::MAX) => Some("it reads as all ones"),
+            status if status.contains(DeviceStatus::FATAL) => Some("it cannot reach its rings"),
+            status if !status.contains(DeviceStatus::READY) => Some("it has reset itself"),
+            _ => None,
+        }
+    }
+
     pub(crate) fn permanent_mac(&self) -> [u8; 6] {
         join_mac(
             [Register::PermanentMacLow, Register::PermanentMacHigh].map(|half| self.read(half)),

@@ -13,13 +13,11 @@ impl Nic {
         let mut sources = self.sources.lock();
         sources.retain(|source| source.index != index);
         let Some(Gid { address, mac, vlan }) = gid else {
-            return self
-                .run(Destroy {
-                    id: index,
-                    table: Table::Source as u8,
-                    ..Default::default()
-                })
-                .map(drop);
+            return self.run_to_stop(Destroy {
+                id: index,
+                table: Table::Source as u8,
+                ..Default::default()
+            });
         };
         let source = WriteSource {
             ip: address,
@@ -31,6 +29,11 @@ impl Nic {
         sources.reserve(1, GFP_KERNEL)?;
         self.run(source)?;
         Ok(sources.push(source, GFP_KERNEL)?)
+    }
+
+    pub(super) fn source_address(&self, index: u32) -> Option<[u8; 16]> {
+        let sources = self.sources.lock();
+        Some(sources.iter().find(|source| source.index == index)?.ip)
     }
 
     /// Follows the interface to a new MAC address. The RDMA core renews only the default GID.

@@ -13,7 +13,7 @@ use riptide_abi::work::Path;
 
 use super::context::Pd;
 use super::{Device, Riptide, User};
-use crate::nic::{Entry, Id, Pool};
+use crate::nic::{Entry, Pool};
 
 pub(crate) struct Ah {
     _entry: Option<Entry>,
@@ -40,14 +40,9 @@ pub(super) fn path(vector: &AddressVector, qps: Option<(u32, u32)>) -> Path {
 }
 
 impl Ah {
-    fn create_entry(
-        device: &Device,
-        pd: &Pd,
-        vector: &AddressVector,
-        user: User<'_>,
-    ) -> Result<Entry> {
+    fn create_entry(pd: &Pd, vector: &AddressVector, user: User<'_>) -> Result<Entry> {
         user.udata.request::<()>()?;
-        let id = Id::new(&device.nic, Pool::AddressHandle)?;
+        let id = pd.new_id(Pool::AddressHandle)?;
         user.udata.respond(&IndexResponse {
             index: id.index,
             reserved: 0,
@@ -63,13 +58,13 @@ impl Ah {
 
 impl rdma::ah::Ah<Riptide> for Ah {
     fn create(
-        device: &Device,
+        _: &Device,
         pd: &Pd,
         vector: AddressVector,
         user: Option<User<'_>>,
     ) -> impl PinInit<Self, Error> {
         let entry = user
-            .map(|user| Self::create_entry(device, pd, &vector, user))
+            .map(|user| Self::create_entry(pd, &vector, user))
             .transpose();
         entry.map(|entry| Self {
             _entry: entry,

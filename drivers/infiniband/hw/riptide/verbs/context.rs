@@ -10,8 +10,7 @@ use riptide_abi::doorbell::KERNEL_CONTEXT;
 use riptide_abi::uapi::{ContextRequest, ContextResponse, ABI_VERSION};
 
 use super::{Device, Riptide, User};
-use crate::flow::KERNEL_PROCESS;
-use crate::nic::{Id, Pool};
+use crate::nic::{Id, Pool, KERNEL_PROCESS};
 
 /// The `mmap` offset of the doorbell page. Other offsets are free for later use.
 const DOORBELL_OFFSET: u64 = 0;
@@ -25,9 +24,10 @@ pub(super) fn owner(user: &Option<User<'_>>) -> u32 {
         .map_or(KERNEL_CONTEXT, |user| user.context.0.index)
 }
 
-/// The process whose quota an object that `user` creates counts against.
+/// The process whose quotas an object that `user` creates counts against: the one that opened it.
 pub(super) fn process(user: &Option<User<'_>>) -> Pid {
-    user.as_ref().map_or(KERNEL_PROCESS, |_| current!().tgid())
+    user.as_ref()
+        .map_or(KERNEL_PROCESS, |user| user.context.0.process)
 }
 
 impl rdma::context::Context<Riptide> for Context {
@@ -46,7 +46,8 @@ impl rdma::context::Context<Riptide> for Context {
             if !request.is_well_formed() {
                 return Err(EOPNOTSUPP);
             }
-            let (id, sizes) = (Id::new(&device.nic, Pool::Context)?, &device.nic.sizes);
+            let id = Id::new(&device.nic, Pool::Context, current!().tgid())?;
+            let sizes = &device.nic.sizes;
             udata.respond(&ContextResponse {
                 doorbell_offset: DOORBELL_OFFSET,
                 hardware_version: sizes.version,
@@ -76,10 +77,15 @@ impl Pd {
     pub(super) fn domain(&self) -> u32 {
         self.0.index
     }
+
+    /// Allocates an index for an object of this domain.
+    pub(super) fn new_id(&self, pool: Pool) -> Result<Id> {
+        Id::new(&self.0.nic, pool, self.0.process)
+    }
 }
 
 impl rdma::pd::Pd<Riptide> for Pd {
-    fn create(device: &Device, _: Option<User<'_>>) -> impl PinInit<Self, Error> {
-        Id::new(&device.nic, Pool::Domain).map(Self)
+    fn create(device: &Device, user: Option<User<'_>>) -> impl PinInit<Self, Error> {
+        Id::new(&device.nic, Pool::Domain, process(&user)).map(Self)
     }
 }

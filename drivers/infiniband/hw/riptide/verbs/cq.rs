@@ -3,11 +3,12 @@
 //! Completion queues.
 
 use kernel::prelude::*;
+use kernel::sync::barrier::{smp_mb, Full};
 use kernel::sync::{new_mutex, Arc, Mutex};
 use rdma::cq::{Completions, CqSetup};
 use riptide_abi::command::{CreateCq, ResizeCq, Table};
 use riptide_abi::completion::{RECORD_SIZE, SLOT_SIZE};
-use riptide_abi::uapi::{IndexResponse, RingRequest};
+use riptide_abi::uapi::{end_mark_offset, IndexResponse, RingRequest, CQ_TAIL_SIZE};
 
 use super::poll::Poller;
 use super::{context, Device, Riptide, User};
@@ -20,7 +21,18 @@ pub(crate) struct Cq {
     /// A kernel user's data path.
     pub(super) poller: Option<Arc<Poller>>,
     #[pin]
-    backing: Mutex<Backing>,
+    backing: Mutex<Marked>,
+}
+
+/// The ring of a CQ, which gets its end mark when the CQ goes. The core destroys QPs first.
+struct Marked(Backing);
+
+impl Drop for Marked {
+    fn drop(&mut self) {
+        smp_mb(Full);
+        self.0
+            .write_for_user(end_mark_offset(self.0.ring.entries), &[1]);
+    }
 }
 
 /// Pins the ring that a process offers for at least `entries` completions.
@@ -30,7 +42,7 @@ fn user_backing(device: &Device, entries: u32, user: &User<'_>) -> Result<Backin
     if !is_possible || !(1..=ring.entries).contains(&entries) || ring.slot_size != SLOT_SIZE {
         return Err(EINVAL);
     }
-    Backing::user(device, ring, RECORD_SIZE)
+    Backing::user(device, ring, CQ_TAIL_SIZE)
 }
 
 impl Cq {
@@ -49,7 +61,7 @@ impl rdma::cq::Cq<Riptide> for Cq {
             if setup.vector >= device.completion_vectors.into() {
                 return Err(EINVAL);
             }
-            let id = Id::new(&device.nic, Pool::Cq)?;
+            let id = Id::new(&device.nic, Pool::Cq, context::process(&user))?;
             let (backing, poller) = if let Some(user) = &user {
                 user.udata.respond(&IndexResponse {
                     index: id.index,
@@ -65,7 +77,10 @@ impl rdma::cq::Cq<Riptide> for Cq {
                     .ok_or(EINVAL)?;
                 let (backing, slots) =
                     Backing::kernel(device.parent(), entries, SLOT_SIZE, RECORD_SIZE)?;
-                (backing, Some(Poller::new(slots, entries, id.index)?))
+                (
+                    backing,
+                    Some(Poller::new(slots, entries, &id, setup.handle.clone())?),
+                )
             };
             let command = CreateCq {
                 ring: backing.ring,
@@ -75,12 +90,12 @@ impl rdma::cq::Cq<Riptide> for Cq {
                 reserved: 0,
             };
             let entry = id.create(Table::Cq, command, Some(Listener::Cq(setup.handle)))?;
-            Ok(try_pin_init!(Self { entry, poller, backing <- new_mutex!(backing) }))
+            Ok(try_pin_init!(Self { entry, poller, backing <- new_mutex!(Marked(backing)) }))
         })
     }
 
     fn capacity(&self) -> u32 {
-        self.backing.lock().ring.entries
+        self.backing.lock().0.ring.entries
     }
 
     fn resize(&self, device: &Device, entries: u32, user: User<'_>) -> Result {
@@ -91,7 +106,7 @@ impl rdma::cq::Cq<Riptide> for Cq {
             index: self.entry.index,
             reserved: 0,
         })?;
-        *backing = new;
+        backing.0 = new;
         Ok(())
     }
 
@@ -101,10 +116,6 @@ impl rdma::cq::Cq<Riptide> for Cq {
     }
 
     fn arm(&self, solicited_only: bool) -> Result<bool> {
-        Ok(self
-            .poller
-            .as_ref()
-            .ok_or(EOPNOTSUPP)?
-            .arm(&self.entry.nic, solicited_only))
+        Ok(self.poller.as_ref().ok_or(EOPNOTSUPP)?.arm(solicited_only))
     }
 }

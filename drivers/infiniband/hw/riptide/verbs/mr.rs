@@ -15,7 +15,7 @@ use riptide_abi::work::Registration;
 use super::context::Pd;
 use super::{Device, Riptide};
 use crate::memory::{DmaPage, Pinned, PAGE_SIZES};
-use crate::nic::{Entry, Id, Pool};
+use crate::nic::{Entry, Pool};
 
 /// The largest region: what three levels of the smallest pages hold at any offset.
 pub(super) const MAX_LENGTH: u64 = 1 << 38;
@@ -178,7 +178,7 @@ impl rdma::mr::Mr<Riptide> for Mr {
                 access: rights(access)?,
                 domain: pd.domain(),
             };
-            let id = Id::new(&device.nic, Pool::Key)?;
+            let id = pd.new_id(Pool::Key)?;
             let pinned = terms.pin(device)?;
             let command = terms.command(id.name, &pinned);
             Ok(Self::new(
@@ -195,10 +195,7 @@ impl rdma::mr::Mr<Riptide> for Mr {
             if !(1..=NODE_ENTRIES).contains(&(pages as usize)) {
                 return Err(EINVAL);
             }
-            let (id, list) = (
-                Id::new(&device.nic, Pool::Key)?,
-                DmaPage::new(device.parent())?,
-            );
+            let (id, list) = (pd.new_id(Pool::Key)?, DmaPage::new(device.parent())?);
             let kind = KeyKind::FastRegion as u8;
             let command = WriteKey {
                 key: id.name,

@@ -9,18 +9,18 @@ use riptide_abi::memory::KeyKind;
 
 use super::context::Pd;
 use super::{Device, Riptide};
-use crate::nic::{Entry, Id, Pool};
+use crate::nic::{Entry, Pool};
 
 pub(crate) struct Mw(Entry);
 
 impl rdma::mr::Mw<Riptide> for Mw {
-    fn create(device: &Device, pd: &Pd, window_type: WindowType) -> impl PinInit<Self, Error> {
+    fn create(_: &Device, pd: &Pd, window_type: WindowType) -> impl PinInit<Self, Error> {
         let kind = if window_type == WindowType::One {
             KeyKind::Window1
         } else {
             KeyKind::Window2
         };
-        Id::new(&device.nic, Pool::Key).and_then(|id| {
+        pd.new_id(Pool::Key).and_then(|id| {
             let command = WriteKey {
                 key: id.name,
                 domain: pd.domain(),

@@ -7,12 +7,12 @@
 use kernel::prelude::*;
 use kernel::sync::{new_spinlock_irq, Arc, SpinLockIrq};
 use rdma::ah::Ah as _;
-use rdma::qp::QpState;
+use rdma::qp::{QpEvent, QpState};
 use rdma::work::{self, Operation, ReceiveRequests, Remote, SendRequest, SendRequests};
 use riptide_abi::queue::{Extension, PostError, ReceiveQueue, SendQueue, SharedQueue};
 use riptide_abi::work::{Operands, SendFlags, SendHeader, SendOpcode, Sge};
 
-use super::poll::{Membership, Poller, Receives, Requests};
+use super::poll::{Membership, Poller, Receives, Requests, Rooms};
 use super::{ah, mr, Riptide};
 use crate::memory::{DmaRing, KernelWords};
 use crate::nic::Nic;
@@ -140,8 +140,8 @@ impl Poster {
     ) -> Result<Pin<KBox<Self>>> {
         let requests = Arc::new(requests, GFP_KERNEL)?;
         let memberships = [
-            Membership::new(send_cq, &requests)?,
-            Membership::new(receive_cq, &requests)?,
+            Membership::new(send_cq, &requests, false)?,
+            Membership::new(receive_cq, &requests, true)?,
         ];
         let init = pin_init!(Self {
             memberships,
@@ -159,11 +159,18 @@ impl Poster {
         if state == QpState::Reset {
             self.memberships.iter().for_each(Membership::purge);
             self.sends.lock().queue.reset(&self.requests.sends);
-            if let (Some(queue), Receives::Own(ledger)) =
+            if let (Some(queue), Receives::Own(ledger, _)) =
                 (&mut self.receives.lock().queue, &self.requests.receives)
             {
                 queue.reset(ledger);
             }
+        }
+    }
+
+    /// Reports what the NIC would have, had it not been halted before the QP's error state.
+    pub(super) fn leave_srq(&self) {
+        if let Receives::Shared(_) = self.requests.receives {
+            self.requests.handle.report(QpEvent::LastReceive);
         }
     }
 
@@ -183,6 +190,7 @@ impl Poster {
             Ok(())
         });
         nic.ring(queue.publish(ledger));
+        self.memberships[0].note_post();
         result
     }
 
@@ -193,14 +201,18 @@ impl Poster {
                 queue: Some(queue),
                 is_open: true,
             },
-            Receives::Own(ledger),
+            Receives::Own(ledger, rooms),
         ) = (&mut *guard, &self.requests.receives)
         else {
             return Err(EINVAL);
         };
-        let result =
-            requests.try_for_each(|request| queue.post(ledger, request.id, sges(request.sges)));
+        let result = requests.try_for_each(|request| {
+            let index = queue.next_index();
+            let posted = queue.post(ledger, request.id, sges(request.sges));
+            posted.map(|()| rooms.note(index, request.sges))
+        });
         nic.ring(queue.publish(ledger));
+        self.memberships[1].note_post();
         result.map_err(errno)
     }
 }
@@ -210,24 +222,32 @@ impl Poster {
 pub(super) struct SharedPoster {
     #[pin]
     queue: SpinLockIrq<SharedQueue<DmaRing, KernelWords>>,
+    rooms: Rooms,
 }
 
 impl SharedPoster {
     pub(super) fn new(queue: SharedQueue<DmaRing, KernelWords>) -> Result<Arc<Self>> {
+        let rooms = Rooms::new(queue.shape().entries)?;
         Arc::pin_init(
-            pin_init!(Self { queue <- new_spinlock_irq!(queue) }),
+            pin_init!(Self { queue <- new_spinlock_irq!(queue), rooms }),
             GFP_KERNEL,
         )
     }
 
     pub(super) fn post(&self, nic: &Nic, requests: &mut ReceiveRequests<'_>) -> Result {
         let mut queue = self.queue.lock();
-        let result = requests.try_for_each(|request| queue.post(request.id, sges(request.sges)));
+        let result = requests.try_for_each(|request| {
+            let index = queue.next_index();
+            let posted = queue.post(request.id, sges(request.sges));
+            posted.map(|()| self.rooms.note(index, request.sges))
+        });
         nic.ring(queue.publish());
         result.map_err(errno)
     }
 
-    pub(super) fn retire(&self, slot: u16) -> Option<u64> {
-        self.queue.lock().retire(slot)
+    /// Gives the receive's id and its room.
+    pub(super) fn retire(&self, slot: u16) -> Option<(u64, u64)> {
+        let mut queue = self.queue.lock();
+        Some((queue.retire(slot)?, self.rooms.get(slot)))
     }
 }

@@ -14,7 +14,7 @@ use riptide_abi::steering::HashFields;
 use riptide_abi::uapi::{QpRequest, SpreadRequest, UserRing};
 use riptide_abi::work::{Service, GSI_QP};
 
-use super::poll::{Receives, Requests};
+use super::poll::{Receives, Requests, Rooms};
 use super::post::Poster;
 use super::qp_state::{self, Rules};
 use super::srq::Srq;
@@ -22,7 +22,7 @@ use super::stream::Binding;
 use super::{context, Device, Riptide, User};
 use crate::flow::{Claim, Owner, Tenancy};
 use crate::memory::{Backing, KernelWords};
-use crate::nic::{Entry, Id, Listener, Pool, Rank, Spreading, Steered};
+use crate::nic::{Connection, Entry, Id, Listener, Pool, Rank, Spreading, Steered};
 
 #[pin_data]
 pub(crate) struct Qp {
@@ -38,9 +38,17 @@ pub(crate) struct Qp {
     spreading: Option<Spreading>,
     rules: Rules,
     signal_all: bool,
-    /// As last set. The NIC may have left that state since.
+    context: u32,
     #[pin]
-    attributes: Mutex<QpAttributes>,
+    settings: Mutex<Settings>,
+}
+
+#[derive(Default)]
+struct Settings {
+    /// As last set. The NIC may have left that state since.
+    attributes: QpAttributes,
+    /// Ends after the NIC has stopped sending on it.
+    _connection: Option<Connection>,
 }
 
 struct Rings {
@@ -149,7 +157,10 @@ impl Rings {
         let (receives, receive_queue, ids) = if let Some(shape) = receive_shape {
             let (backing, slots) =
                 Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
-            let ids = Receives::Own(KernelWords::ledger(shape.entries)?);
+            let ids = Receives::Own(
+                KernelWords::ledger(shape.entries)?,
+                Rooms::new(shape.entries)?,
+            );
             (
                 backing,
                 Some(ReceiveQueue::new(slots, shape, id.index)),
@@ -185,12 +196,34 @@ impl Rings {
 }
 
 impl Qp {
+    /// The QPs of a halted NIC are in the error state.
     fn query_nic(&self) -> Result<(QpState, Reply)> {
-        let reply = self.entry.nic.run(QueryQp {
+        match self.entry.nic.run(QueryQp {
             number: self.entry.name,
             reserved: 0,
-        })?;
-        Ok((QpState::from_raw(reply.state.into()).or(Err(EIO))?, reply))
+        }) {
+            Ok(reply) => Ok((QpState::from_raw(reply.state.into()).or(Err(EIO))?, reply)),
+            Err(error) if error == EIO => Ok((QpState::Error, Reply::default())),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Claims the remote QP that `attributes` lead to, if any.
+    fn connect(&self, attributes: &QpAttributes) -> Result<Option<Connection>> {
+        let is_over = attributes.state == Some(QpState::Error);
+        let remote = attributes
+            .path
+            .zip(attributes.remote_qp)
+            .filter(|_| !is_over);
+        let claim = remote.map(|(path, qp)| {
+            Connection::new(
+                &self.entry.nic,
+                self.context,
+                path.source_index.into(),
+                (path.gid, qp),
+            )
+        });
+        claim.transpose()
     }
 
     fn poster(&self) -> Result<&Poster> {
@@ -222,7 +255,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 QpType::Gsi if user.is_some() => return Err(EOPNOTSUPP),
                 QpType::Gsi => Id::named(nic, Pool::Qp, GSI_QP)?,
                 QpType::Raw if !nic.has(Capabilities::ETHERNET) => return Err(EOPNOTSUPP),
-                _ => Id::new(nic, Pool::Qp)?,
+                _ => setup.pd.new_id(Pool::Qp)?,
             };
             let (rings, spreading) = match &user {
                 Some(user) if setup.spread.is_empty() => (
@@ -251,12 +284,12 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 }
                 None => (Rings::kernel(device, &setup, &id)?, None),
             };
-            let (number, process) = (id.name, context::process(&user));
+            let (number, process, context) = (id.name, id.process, context::owner(&user));
             let command = CreateQp {
                 send_ring: rings.sends.ring,
                 receive_ring: rings.receives.ring,
                 number,
-                context: context::owner(&user),
+                context,
                 domain: setup.pd.domain(),
                 send_cq: setup.send_cq.index(),
                 receive_cq: setup.receive_cq.index(),
@@ -279,7 +312,8 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 spreading,
                 rules: Rules { qp_type, number, max_reads: nic.sizes.max_reads },
                 signal_all,
-                attributes <- new_mutex!(QpAttributes::default()),
+                context,
+                settings <- new_mutex!(Settings::default()),
             }))
         })
     }
@@ -293,41 +327,50 @@ impl rdma::qp::Qp<Riptide> for Qp {
     }
 
     fn modify(&self, change: &QpAttributes) -> Result {
-        let mut attributes = self.attributes.lock();
-        let from = match attributes.state.unwrap_or(QpState::Reset) {
+        let (nic, mut settings) = (&self.entry.nic, self.settings.lock());
+        let from = match settings.attributes.state.unwrap_or(QpState::Reset) {
             // The NIC takes no QP out of these by itself.
             state @ (QpState::Reset | QpState::Init | QpState::Error) => state,
             _ => self.query_nic()?.0,
         };
-        let (new, command) = qp_state::plan(&self.rules, &attributes, from, change)?;
+        let (new, command) = qp_state::plan(&self.rules, &settings.attributes, from, change)?;
+        let connection = self.connect(&new)?;
         if change.state == Some(QpState::Reset) {
             self.stream.end();
         }
-        self.entry.nic.run(command)?;
-        *attributes = new;
+        match change.state {
+            Some(QpState::Reset | QpState::Error) => nic.run_to_stop(command)?,
+            _ => drop(nic.run(command)?),
+        }
+        *settings = Settings {
+            attributes: new,
+            _connection: connection,
+        };
         match (change.state, self.rules.qp_type) {
-            (Some(QpState::ReadyToReceive), QpType::Rc | QpType::Uc) => self
-                .entry
-                .nic
-                .offer_flow(Claim::connection(self.entry.name, self.flow.process)),
+            (Some(QpState::ReadyToReceive), QpType::Rc | QpType::Uc) => {
+                nic.offer_flow(Claim::connection(self.entry.name, self.flow.process))
+            }
             (Some(QpState::Reset | QpState::Error), _) => self.flow.end(),
             _ => {}
         }
         if let Some(poster) = &self.rings.poster {
             poster.enter(change.state.unwrap_or(from));
+            if change.state == Some(QpState::Error) && nic.is_halted() {
+                poster.leave_srq();
+            }
         }
         Ok(())
     }
 
     fn query(&self) -> Result<QpStatus> {
-        let stored = self.attributes.lock();
+        let settings = self.settings.lock();
         let (state, reply) = self.query_nic()?;
         let attributes = QpAttributes {
             state: Some(state),
             assumed_state: Some(state),
             send_psn: Some(reply.send_psn),
             receive_psn: Some(reply.receive_psn),
-            ..*stored
+            ..settings.attributes
         };
         Ok(QpStatus {
             attributes,
@@ -342,7 +385,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
             return Ok(());
         }
         self.entry.nic.require(Capabilities::MULTICAST)?;
-        let id = Id::new(&self.entry.nic, Pool::Member)?;
+        let id = Id::new(&self.entry.nic, Pool::Member, self.entry.process)?;
         let command = WriteMember {
             group,
             index: id.index,

@@ -14,7 +14,7 @@ use super::context::{self, Pd};
 use super::post::SharedPoster;
 use super::{Device, Riptide, User};
 use crate::memory::{Backing, KernelWords};
-use crate::nic::{Entry, Id, Listener, Pool};
+use crate::nic::{Entry, Listener, Pool};
 
 struct Storage {
     backing: Backing,
@@ -61,7 +61,7 @@ impl rdma::srq::Srq<Riptide> for Srq {
     ) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
             let (capacity, sges) = (wanted.max_wr, wanted.max_sge.max(1));
-            let id = Id::new(&device.nic, Pool::Srq)?;
+            let id = pd.new_id(Pool::Srq)?;
             let (backing, poster) = if let Some(user) = &user {
                 let RingRequest { ring } = user.udata.request()?;
                 user.udata.respond(&IndexResponse {

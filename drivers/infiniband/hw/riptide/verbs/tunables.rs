@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The device's settings in sysfs: the NIC's own, and after them the driver's one.
+//! The device's settings in sysfs: the NIC's own, and after them the driver's.
 
 use kernel::prelude::*;
 use riptide_abi::register::Capabilities;
@@ -8,34 +8,69 @@ use riptide_abi::tunable::Tunable;
 
 use crate::nic::Nic;
 
+/// One of the driver's settings.
+struct Own {
+    name: &'static CStr,
+    capability: Capabilities,
+    read: fn(&Nic) -> u32,
+    write: fn(&Nic, u32) -> Result,
+}
+
+static OWN: [Own; 2] = [
+    Own {
+        name: c"flow_quota_percent",
+        capability: Capabilities::FLOWS,
+        read: Nic::flow_quota,
+        write: Nic::set_flow_quota,
+    },
+    Own {
+        name: c"object_quota_percent",
+        capability: Capabilities::NONE,
+        read: Nic::object_quota,
+        write: Nic::set_object_quota,
+    },
+];
+
+enum Setting {
+    Register(Tunable),
+    Own(&'static Own),
+}
+
+fn settings() -> impl Iterator<Item = Setting> {
+    let registers = Tunable::ALL.iter().copied().map(Setting::Register);
+    Iterator::chain(registers, OWN.iter().map(Setting::Own))
+}
+
 pub(super) fn names() -> impl Iterator<Item = &'static CStr> {
-    (0..=Tunable::ALL.len()).map(|index| {
-        Tunable::ALL
-            .get(index)
-            .map_or(c"flow_quota_percent", |tunable| tunable.name())
+    settings().map(|setting| match setting {
+        Setting::Register(tunable) => tunable.name(),
+        Setting::Own(own) => own.name,
     })
 }
 
-fn find(nic: &Nic, index: usize) -> Result<Option<Tunable>> {
-    let tunable = Tunable::ALL.get(index).copied();
-    nic.require(tunable.map_or(Capabilities::FLOWS, Tunable::capability))
-        .map(|()| tunable)
+fn find(nic: &Nic, index: usize) -> Result<Setting> {
+    let setting = settings().nth(index).ok_or(EINVAL)?;
+    nic.require(match setting {
+        Setting::Register(tunable) => tunable.capability(),
+        Setting::Own(own) => own.capability,
+    })?;
+    Ok(setting)
 }
 
 pub(super) fn read(nic: &Nic, index: usize) -> Result<u32> {
-    Ok(find(nic, index)?.map_or_else(
-        || nic.flow_quota(),
-        |tunable| nic.registers.read_at(tunable.offset()),
-    ))
+    Ok(match find(nic, index)? {
+        Setting::Register(tunable) => nic.registers.read_at(tunable.offset()),
+        Setting::Own(own) => (own.read)(nic),
+    })
 }
 
 pub(super) fn write(nic: &Nic, index: usize, value: u32) -> Result {
-    let Some(tunable) = find(nic, index)? else {
-        return nic.set_flow_quota(value);
-    };
-    if !tunable.range().contains(&value) {
-        return Err(EINVAL);
+    match find(nic, index)? {
+        Setting::Register(tunable) if tunable.range().contains(&value) => {
+            nic.registers.write_at(tunable.offset(), value);
+            Ok(())
+        }
+        Setting::Register(_) => Err(EINVAL),
+        Setting::Own(own) => (own.write)(nic, value),
     }
-    nic.registers.write_at(tunable.offset(), value);
-    Ok(())
 }
