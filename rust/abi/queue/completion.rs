@@ -76,12 +76,22 @@ impl<M: RingMemory> CompletionQueue<M> {
         has_ended
     }
 
+    /// The oldest entry.
+    #[inline]
+    pub fn peek(&self) -> Option<Completion> {
+        self.get(self.next)
+    }
+
+    /// Gives back the slot of an entry that [`peek`](Self::peek) has shown.
+    #[inline]
+    pub fn advance(&mut self) {
+        self.consume_up_to(self.next.wrapping_add(1));
+    }
+
     /// Takes the oldest entry.
     #[inline]
     pub fn pop(&mut self) -> Option<Completion> {
-        let completion = self.get(self.next)?;
-        self.consume_up_to(self.next.wrapping_add(1));
-        Some(completion)
+        self.peek().inspect(|_| self.advance())
     }
 
     /// The doorbell that asks for an event at the first entry that was not popped.

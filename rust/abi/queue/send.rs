@@ -62,8 +62,7 @@ pub struct SendQueue<M> {
     service: Service,
     /// The QP's index in the NIC's table.
     index: u32,
-    /// The flags that every request gets.
-    implied: SendFlags,
+    signal_all: bool,
     /// The free-running index of the next request.
     next: u16,
     /// Whether the NIC has given the QP's send queue to a stream.
@@ -79,20 +78,19 @@ impl<M: RingMemory> SendQueue<M> {
         index: u32,
         signal_all: bool,
     ) -> Self {
-        let implied = SendFlags::SIGNALED.when(signal_all);
         Self {
             memory,
             shape,
             service,
             index,
-            implied,
+            signal_all,
             next: 0,
             is_closed: false,
         }
     }
 
     /// Begins a request in the next slot.
-    #[inline]
+    #[inline(always)]
     pub fn open<W: Words>(
         &mut self,
         ledger: &Ledger<W>,
@@ -106,7 +104,7 @@ impl<M: RingMemory> SendQueue<M> {
         if !ledger.enter(self.next, id) {
             return Err(PostError::Full);
         }
-        header.flags = header.flags | self.implied;
+        header.flags = header.flags | SendFlags::SIGNALED.when(self.signal_all);
         header.phase = phase(self.next.into(), self.shape.entries);
         let slot = slot_offset(self.next.into(), self.shape.entries, self.shape.slot_size);
         let mut draft = Draft {
@@ -147,7 +145,7 @@ impl<M: RingMemory> SendQueue<M> {
     }
 
     /// Adds an SGE.
-    #[inline]
+    #[inline(always)]
     pub fn add_sge(&mut self, draft: &mut Draft, sge: Sge) -> Result<(), PostError> {
         let length = u64::from(draft.header.length) + u64::from(sge.length);
         if !draft.has_data()
@@ -184,14 +182,19 @@ impl<M: RingMemory> SendQueue<M> {
     }
 
     /// Hands the closed requests over. Gives the doorbell to ring, if there were any.
-    #[inline]
+    #[inline(always)]
     pub fn publish<W: Words>(&mut self, ledger: &Ledger<W>) -> Option<Doorbell> {
-        let doorbell = Doorbell {
+        ledger.post(self.next).then_some(self.doorbell())
+    }
+
+    /// The doorbell that counts all closed requests.
+    #[inline(always)]
+    pub fn doorbell(&self) -> Doorbell {
+        Doorbell {
             kind: DoorbellKind::Send,
             index: self.index,
             count: self.next,
-        };
-        ledger.post(self.next).then_some(doorbell)
+        }
     }
 
     /// Forgets the requests that were not published.

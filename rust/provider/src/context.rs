@@ -88,7 +88,8 @@ impl Context {
 
     #[inline]
     pub fn qp(&self, number: u32) -> *const Requests {
-        self.qps[self.qp_index(number) as usize].load(Ordering::Acquire)
+        // SAFETY: The index is masked by the length less one, and the length is not zero.
+        unsafe { self.qps.get_unchecked(self.qp_index(number) as usize) }.load(Ordering::Acquire)
     }
 }
 

@@ -29,21 +29,27 @@ impl<T> Lock<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        while self.is_shared && self.is_held.swap(true, Ordering::Acquire) {
-            self.wait();
-        }
-        Guard(self)
+        self.try_lock().unwrap_or_else(|| self.wait())
+    }
+
+    #[inline]
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        (!self.is_shared || !self.is_held.swap(true, Ordering::Acquire)).then(|| Guard(self))
     }
 
     #[cold]
-    fn wait(&self) {
-        for _ in 0..SPINS {
-            if !self.is_held.load(Ordering::Relaxed) {
-                return;
+    #[inline(never)]
+    fn wait(&self) -> Guard<'_, T> {
+        loop {
+            for _ in 0..SPINS {
+                let is_free = !self.is_held.load(Ordering::Relaxed);
+                if let Some(guard) = is_free.then(|| self.try_lock()).flatten() {
+                    return guard;
+                }
+                std::hint::spin_loop();
             }
-            std::hint::spin_loop();
+            std::thread::yield_now();
         }
-        std::thread::yield_now();
     }
 
     /// Takes up a guard that was forgotten, for the verbs that hold a lock from call to call.

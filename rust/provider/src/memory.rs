@@ -68,7 +68,7 @@ impl DoorbellPage {
     }
 
     /// Rings, after all earlier writes to memory.
-    #[inline]
+    #[inline(always)]
     pub fn ring(&self, doorbell: Option<Doorbell>) {
         if let Some(doorbell) = doorbell {
             fence(Ordering::Release);
@@ -82,6 +82,13 @@ impl DoorbellPage {
             }
         }
     }
+}
+
+/// Ends the process. Unlike a panic, this needs no stack frame in the function that may call it.
+#[inline(always)]
+fn out_of_range() -> ! {
+    // SAFETY: The instruction only raises `SIGILL`.
+    unsafe { std::arch::asm!("ud2", options(noreturn, nomem, nostack)) }
 }
 
 /// Where a ring's memory came from.
@@ -141,15 +148,18 @@ impl Buffer {
 
     #[inline]
     fn at(&self, offset: usize, length: usize) -> *mut u8 {
-        assert!(length <= self.size && offset <= self.size - length);
+        if offset.checked_add(length).is_none_or(|end| end > self.size) {
+            out_of_range();
+        }
         self.start.wrapping_add(offset)
     }
 
     #[inline]
     fn value_at<T>(&self, offset: usize) -> *mut T {
-        let value = self.at(offset, size_of::<T>()).cast::<T>();
-        assert!(value.is_aligned());
-        value
+        if offset % align_of::<T>() != 0 {
+            out_of_range();
+        }
+        self.at(offset, size_of::<T>()).cast()
     }
 }
 
@@ -168,8 +178,16 @@ impl Drop for Buffer {
 impl RingMemory for Buffer {
     #[inline]
     fn read<T: Descriptor>(&self, offset: usize) -> T {
-        // SAFETY: The place is in range and aligned, and any bytes are a valid descriptor.
-        unsafe { self.value_at::<T>(offset).read_volatile() }
+        let place = self.value_at::<T>(offset);
+        // SAFETY: The place is in range and aligned, and any bytes are a valid descriptor. Only a
+        // word may be written by the NIC meanwhile: more is read after `acquire`.
+        unsafe {
+            if size_of::<T>() <= size_of::<u32>() {
+                place.read_volatile()
+            } else {
+                place.read()
+            }
+        }
     }
 
     #[inline]
@@ -206,14 +224,30 @@ impl RingMemory for Buffer {
 }
 
 /// The ids of a ring's requests.
-pub struct Ids(Box<[AtomicU64]>);
+pub struct Ids {
+    /// A ledger's counts, which need no pointer and no bounds check here.
+    first: [AtomicU64; 2],
+    rest: Box<[AtomicU64]>,
+}
 
 impl Ids {
     pub fn new(count: usize) -> Result<Self> {
         let mut words = Vec::new();
         words.try_reserve_exact(count).or(Err(libc::ENOMEM))?;
         words.resize_with(count, AtomicU64::default);
-        Ok(Self(words.into()))
+        Ok(Self {
+            first: Default::default(),
+            rest: words.into(),
+        })
+    }
+
+    #[inline]
+    fn word(&self, index: usize) -> &AtomicU64 {
+        let word = self
+            .first
+            .get(index)
+            .or_else(|| self.rest.get(index - self.first.len()));
+        word.unwrap_or_else(|| out_of_range())
     }
 
     pub fn ledger(entries: u32) -> Result<Ledger<Self>> {
@@ -224,11 +258,11 @@ impl Ids {
 impl Words for Ids {
     #[inline]
     fn load(&self, index: usize) -> u64 {
-        self.0[index].load(Ordering::Acquire)
+        self.word(index).load(Ordering::Acquire)
     }
 
     #[inline]
     fn store(&self, index: usize, value: u64) {
-        self.0[index].store(value, Ordering::Release);
+        self.word(index).store(value, Ordering::Release);
     }
 }

@@ -49,13 +49,24 @@ pub struct Requests {
 }
 
 impl Requests {
+    /// Where a completion's request is, unless that is an SRQ.
+    #[inline]
+    fn ledger(&self, completion: &Completion) -> Option<&Ledger<Ids>> {
+        match &self.receives {
+            _ if !completion.is_receive() => Some(&self.sends),
+            Receives::Own(ledger) => Some(ledger),
+            Receives::Shared(_) => None,
+        }
+    }
+
     #[inline]
     pub fn retire(&self, completion: &Completion) -> Option<u64> {
         match self.receives {
-            _ if !completion.is_receive() => self.sends.retire(completion.index),
-            Receives::Own(ref ledger) => ledger.retire(completion.index),
-            // SAFETY: An SRQ cannot be destroyed before its QPs.
-            Receives::Shared(srq) => unsafe { &*srq }.queue.lock().retire(completion.index),
+            Receives::Shared(srq) if completion.is_receive() => {
+                // SAFETY: An SRQ cannot be destroyed before its QPs.
+                unsafe { &*srq }.queue.lock().retire(completion.index)
+            }
+            _ => self.ledger(completion)?.retire(completion.index),
         }
     }
 }
@@ -101,35 +112,81 @@ fn next(cq: &Cq, polling: &mut Polling) -> Option<(u64, Completion)> {
     }
 }
 
-pub unsafe extern "C" fn poll(raw: *mut sys::ibv_cq, room: c_int, out: *mut sys::ibv_wc) -> c_int {
-    // SAFETY: By the verbs contract.
+#[inline(always)]
+fn to_verbs(wr_id: u64, completion: &Completion) -> sys::ibv_wc {
+    sys::ibv_wc {
+        wr_id,
+        status: completion.status.into(),
+        opcode: completion.opcode.into(),
+        vendor_err: 0,
+        byte_len: completion.length,
+        __bindgen_anon_1: sys::ibv_wc__bindgen_ty_1 {
+            imm_data: completion.immediate,
+        },
+        qp_num: completion.qp,
+        src_qp: completion.source_qp,
+        wc_flags: (completion.flags & VERBS_FLAGS).0.into(),
+        pkey_index: 0,
+        slid: 0,
+        sl: service_level(completion),
+        dlid_path_bits: 0,
+    }
+}
+
+/// Fills `out` from `filled` on, whatever it takes.
+///
+/// # Safety
+///
+/// As for `ibv_poll_cq`.
+#[inline(never)]
+unsafe extern "C" fn poll_any(
+    raw: *mut sys::ibv_cq,
+    room: c_int,
+    out: *mut sys::ibv_wc,
+    filled: c_int,
+) -> c_int {
+    // SAFETY: By this function's contract.
     let cq = unsafe { Cq::from_raw(raw) };
     let mut polling = cq.polling.lock();
-    for filled in 0..room {
+    for filled in filled..room {
         let Some((wr_id, completion)) = next(cq, &mut polling) else {
             return filled;
         };
-        let wc = sys::ibv_wc {
-            wr_id,
-            status: completion.status.into(),
-            opcode: completion.opcode.into(),
-            vendor_err: 0,
-            byte_len: completion.length,
-            __bindgen_anon_1: sys::ibv_wc__bindgen_ty_1 {
-                imm_data: completion.immediate,
-            },
-            qp_num: completion.qp,
-            src_qp: completion.source_qp,
-            wc_flags: (completion.flags & VERBS_FLAGS).0.into(),
-            pkey_index: 0,
-            slid: 0,
-            sl: service_level(&completion),
-            dlid_path_bits: 0,
-        };
-        // SAFETY: By the verbs contract, `out` has `room` entries.
-        unsafe { out.add(filled as usize).write(wc) };
+        // SAFETY: By this function's contract, `out` has `room` entries.
+        unsafe { out.add(filled as usize).write(to_verbs(wr_id, &completion)) };
     }
     room.max(0)
+}
+
+/// Does what needs no call, and so few saved registers, and leaves the rest to [`poll_any`].
+pub unsafe extern "C" fn poll(raw: *mut sys::ibv_cq, room: c_int, out: *mut sys::ibv_wc) -> c_int {
+    // SAFETY: By the verbs contract.
+    let (cq, mut filled) = (unsafe { Cq::from_raw(raw) }, 0);
+    if let Some(mut polling) = cq.polling.try_lock() {
+        loop {
+            if filled >= room {
+                return filled;
+            }
+            let Some(completion) = polling.queue.peek() else {
+                if polling.queue.has_ended() {
+                    break;
+                }
+                return filled;
+            };
+            // SAFETY: As in `next`.
+            let requests = unsafe { cq.context().qp(completion.qp).as_ref() };
+            let ledger = requests.and_then(|requests| requests.ledger(&completion));
+            let Some(wr_id) = ledger.and_then(|ledger| ledger.retire(completion.index)) else {
+                break;
+            };
+            // SAFETY: By the verbs contract, `out` has `room` entries.
+            unsafe { out.add(filled as usize).write(to_verbs(wr_id, &completion)) };
+            polling.queue.advance();
+            filled += 1;
+        }
+    }
+    // SAFETY: By the verbs contract.
+    unsafe { poll_any(raw, room, out, filled) }
 }
 
 pub unsafe extern "C" fn arm(raw: *mut sys::ibv_cq, solicited_only: c_int) -> c_int {

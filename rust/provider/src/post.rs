@@ -88,7 +88,7 @@ pub unsafe fn binding(
 /// # Safety
 ///
 /// `request` must be valid for a QP that is, or is not, a `datagram` one.
-#[inline]
+#[inline(always)]
 unsafe fn translate(
     request: &sys::ibv_send_wr,
     is_datagram: bool,
@@ -160,7 +160,7 @@ unsafe fn translate(
 /// # Safety
 ///
 /// As for [`translate`].
-#[inline]
+#[inline(always)]
 unsafe fn write_request(
     queue: &mut SendQueue<Buffer>,
     ledger: &Ledger<Ids>,
@@ -236,7 +236,69 @@ pub unsafe fn require_state(raw: *const sys::ibv_qp, least: sys::ibv_qp_state) -
     }
 }
 
+/// Posts a lone WRITE, READ or SEND of one SGE without a call: for each of them, [`write_request`] is
+/// compiled down to what it needs. All else, and every refusal, is left to [`send_any`].
 pub unsafe extern "C" fn send(
+    raw: *mut sys::ibv_qp,
+    first: *mut sys::ibv_send_wr,
+    failed: *mut *mut sys::ibv_send_wr,
+) -> c_int {
+    // SAFETY: By the verbs contract.
+    unsafe {
+        let is_posted = first.as_ref().is_some_and(|request| match request.opcode {
+            sys::IBV_WR_RDMA_WRITE => send_lone::<{ sys::IBV_WR_RDMA_WRITE }>(raw, request),
+            sys::IBV_WR_RDMA_READ => send_lone::<{ sys::IBV_WR_RDMA_READ }>(raw, request),
+            sys::IBV_WR_SEND => send_lone::<{ sys::IBV_WR_SEND }>(raw, request),
+            _ => false,
+        });
+        if is_posted {
+            0
+        } else {
+            send_any(raw, first, failed)
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for `ibv_post_send`.
+#[inline(always)]
+unsafe fn send_lone<const OPCODE: u32>(raw: *mut sys::ibv_qp, request: &sys::ibv_send_wr) -> bool {
+    // SAFETY: By this function's contract.
+    unsafe {
+        if !request.next.is_null()
+            || request.num_sge != 1
+            || request.send_flags & sys::IBV_SEND_INLINE != 0
+            || OPCODE == sys::IBV_WR_SEND && (*raw).qp_type == sys::IBV_QPT_UD
+            || require_state(raw, sys::IBV_QPS_RTS).is_err()
+        {
+            return false;
+        }
+        let request = &sys::ibv_send_wr {
+            opcode: OPCODE,
+            ..*request
+        };
+        let qp = Qp::from_raw(raw);
+        let Some(mut sending) = qp.sending.try_lock() else {
+            return false;
+        };
+        let (queue, ledger) = (&mut sending.queue, &qp.requests.sends);
+        let is_posted = write_request(queue, ledger, request, false).is_ok();
+        if is_posted {
+            queue.publish(ledger);
+            Context::from_raw((*raw).context)
+                .doorbells
+                .ring(Some(queue.doorbell()));
+        }
+        is_posted
+    }
+}
+
+/// # Safety
+///
+/// As for `ibv_post_send`.
+#[inline(never)]
+unsafe extern "C" fn send_any(
     raw: *mut sys::ibv_qp,
     first: *mut sys::ibv_send_wr,
     failed: *mut *mut sys::ibv_send_wr,

@@ -42,8 +42,8 @@ pub type Cqs = [*mut sys::ibv_cq; 2];
 /// They must be CQs of this provider that last for `'a`.
 unsafe fn present<'a>(cqs: Cqs) -> impl Iterator<Item = (&'a Cq, bool)> {
     let both = cqs.into_iter().zip([false, true]);
-    // SAFETY: By this function's contract.
     both.filter(|(cq, _)| !cq.is_null())
+        // SAFETY: By this function's contract.
         .map(|(cq, is_receive)| (unsafe { Cq::from_raw(cq) }, is_receive))
 }
 

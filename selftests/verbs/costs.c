@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What verbs cost the host. `make bench` reads the figures, which are only shown here. */
+#include <signal.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <x86intrin.h>
+
+#include "harness.h"
+
+#define TRAP_FLAG 0x100
+#define BATCH 16
+
+static void show(const char *name, const char *of, double value)
+{
+	printf("# figure %s%s %f\n", name, of, value);
+}
+
+static struct trace {
+	uintptr_t entry, stack;
+	unsigned int instructions, allocations;
+} trace;
+
+/* Runs after each instruction. It counts from the traced function's entry to its return. */
+static void step(int signal __attribute__((unused)), siginfo_t *info __attribute__((unused)),
+		 void *context)
+{
+	const uintptr_t allocators[] = { (uintptr_t)malloc, (uintptr_t)calloc, (uintptr_t)realloc,
+					 (uintptr_t)posix_memalign, (uintptr_t)mmap };
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+	uintptr_t next = (uintptr_t)registers[REG_RIP], stack = (uintptr_t)registers[REG_RSP];
+
+	if (next == trace.entry && !trace.stack)
+		trace.stack = stack;
+	if (trace.stack && stack > trace.stack)
+		registers[REG_EFL] &= ~TRAP_FLAG;
+	else if (trace.stack)
+		trace.instructions++;
+	for (size_t i = 0; i < ARRAY_SIZE(allocators); i++)
+		trace.allocations += next == allocators[i];
+}
+
+#define TRACE(function, ...) \
+	({ \
+		trace = (struct trace){ .entry = (uintptr_t)(function) }; \
+		__writeeflags(__readeflags() | TRAP_FLAG); \
+		__auto_type result_ = (function)(__VA_ARGS__); \
+		__asm__ volatile("" ::: "memory"); \
+		result_; \
+	})
+
+static double per_call(unsigned int calls)
+{
+	CHECK(trace.instructions > 0);
+	CHECK_EQUAL(trace.allocations, 0);
+	return (double)trace.instructions / calls;
+}
+
+/* Waits, without polling, until all that was posted has completed. That adds one completion. */
+static void await_completions(struct end *end)
+{
+	volatile uint8_t *mark = end->buffer + KIB;
+	struct ibv_sge sge = piece(end, KIB, 1);
+	struct ibv_send_wr wr = request(end, IBV_WR_RDMA_READ, &sge);
+
+	*mark = 1;
+	post(end, &wr);
+	EVENTUALLY(!*mark);
+}
+
+TEST(costs, posting_and_polling_allocate_nothing, FROM_RIPTIDE)
+{
+	struct ibv_context_ops *verbs = &a->context->ops;
+	struct link *link = make_link(a, b, (struct options){});
+	struct ibv_sge sge = piece(&link->a, 0, 64);
+	struct ibv_send_wr wrs[BATCH], *failed;
+	struct ibv_wc wcs[BATCH];
+
+	CHECK(!sigaction(SIGTRAP,
+			 &(struct sigaction){ .sa_sigaction = step, .sa_flags = SA_SIGINFO },
+			 NULL));
+	CHECK(TRACE(malloc, 1) && trace.allocations == 1);
+	for (int count = 1; count <= BATCH; count *= BATCH) {
+		const char *of = count == 1 ? "" : "-batched";
+
+		for (int i = 0; i < count; i++) {
+			wrs[i] = request(&link->a, IBV_WR_RDMA_WRITE, &sge);
+			wrs[i].next = i + 1 < count ? &wrs[i + 1] : NULL;
+		}
+		CHECK(!TRACE(verbs->post_send, link->a.qp, wrs, &failed));
+		show("post", of, per_call(count));
+		await_completions(&link->a);
+		CHECK_EQUAL(TRACE(verbs->poll_cq, link->a.cq, count, wcs), count);
+		show("poll", of, per_call(count));
+		await_success(link->a.cq);
+	}
+	CHECK_EQUAL(TRACE(verbs->poll_cq, link->a.cq, 1, wcs), 0);
+	show("poll", "-empty", per_call(1));
+}
+
+static const char *device_of(struct host *host)
+{
+	return host->is_riptide ? "-riptide" : "-rxe";
+}
+
+TEST(setting_up, a_gibibyte_is_registered, BOTH_WAYS)
+{
+	const size_t size = 1024 * MIB;
+	void *memory = map_memory(size);
+
+	CHECK(!madvise(memory, size, MADV_NOHUGEPAGE));
+	memset(memory, 1, size);
+	for (int run = 0; run < 5; run++) {
+		double start = now();
+		struct ibv_mr *mr = ibv_reg_mr(a->pd, memory, size, IBV_ACCESS_LOCAL_WRITE);
+
+		show("register", device_of(a), 1e3 * (now() - start));
+		CHECK(mr && !ibv_dereg_mr(mr));
+	}
+}
+
+TEST(setting_up, a_qp_is_brought_up, BOTH_WAYS)
+{
+	struct options options = {};
+	struct link *link = make_link(a, b, options);
+	struct ibv_qp_init_attr_ex setup = qp_setup(a, link->a.cq, options);
+
+	for (int run = 0; run < 101; run++) {
+		double start;
+
+		CHECK(!ibv_destroy_qp(link->a.qp));
+		start = now();
+		link->a.qp = ibv_create_qp_ex(a->context, &setup);
+		CHECK(link->a.qp);
+		make_ready_to_receive(&link->a, &link->b, options);
+		make_ready_to_send(&link->a, options);
+		show("connect", device_of(a), 1e3 * (now() - start));
+	}
+	CHECK_EQUAL(state_of(&link->a), IBV_QPS_RTS);
+}
+
+/* A QP that has failed completes each request at once, with nothing on the wire. */
+TEST(round_trip, a_doorbell_is_answered, FROM_RIPTIDE)
+{
+	struct link *link = make_link(a, b, (struct options){});
+	double times[1001];
+
+	set_state(&link->a, IBV_QPS_ERR);
+	for (size_t run = 0; run < ARRAY_SIZE(times); run++) {
+		times[run] = -now();
+		post_simple(&link->a, IBV_WR_RDMA_WRITE, 0);
+		CHECK_EQUAL(await(link->a.cq).status, IBV_WC_WR_FLUSH_ERR);
+		times[run] += now();
+	}
+	for (size_t run = 0; run < ARRAY_SIZE(times); run++)
+		show("doorbell", "", 1e6 * times[run]);
+}
