@@ -183,7 +183,9 @@ package riptide_call_pkg;
     // From the receive buffer to `address` of the hold buffer.
     DmaHold,
     // Keeps the next frame waiting until the writes before this have left, as a read for it would.
-    DmaOrder
+    DmaOrder,
+    // The same, and puts `data` into the transmit buffer.
+    DmaFill
   } dma_operation_e;
 
   typedef struct packed {

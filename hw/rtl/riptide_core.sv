@@ -157,7 +157,8 @@ module riptide_core
   logic tells, needs_stream, stream_read, reads_payload;
   dma_t [2:0] dma;
   logic [2:0] dma_ready;
-  logic [8*Bytes-1:0] rx_read_data, stream_data;
+  logic [8*Bytes-1:0] rx_read_data, stream_data, fill_data;
+  logic [$clog2(Bytes):0] fill_bytes;
   logic [63:12] command_ring;
   logic [23:0] packet_qp;
   logic [15:0] commands_posted;
@@ -298,6 +299,8 @@ module riptide_core
       .fills_line_o(fills_line),
       .fill_position_o(fill_position),
       .fill_frame_o(fill_frame),
+      .fill_bytes_o(fill_bytes),
+      .fill_data_o(fill_data),
       .filled_o(filled),
       .is_quiet_o(dma_quiet),
       .busy_o(busy[2]),
@@ -336,8 +339,8 @@ module riptide_core
       .frame_i(frame),
       .fills_i(fills_frame),
       .fill_position_i(fill_position[TxBits-1:0]),
-      .fill_bytes_i(completion_bytes_i),
-      .fill_data_i(completion_data_i),
+      .fill_bytes_i(fill_bytes),
+      .fill_data_i(fill_data),
       .filled_i(filled),
       .fill_failed_i(completion_valid_i && completion_failed_i),
       .fill_number_i(fill_frame),

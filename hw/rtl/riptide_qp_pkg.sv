@@ -170,8 +170,6 @@ package riptide_qp_pkg;
     logic cq_failed;
     logic notify_drained;
     logic last_receive_reported;
-    // Whether the responder has the next turn, if both sides want it.
-    logic responder_first;
   } qp_t;
 
   // Each of these looks at a few fields of a whole context.

@@ -4,7 +4,8 @@
 module riptide_card
   import riptide_pkg::*;
 #(
-    parameter int Bytes = 64
+    parameter int Bytes = 64,
+    parameter int Qps   = 256
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -75,8 +76,8 @@ module riptide_card
   // Small tables are quick to sweep. The simulation is thousands of times slower than a chip.
   riptide_core #(
       .Bytes(Bytes),
-      .Qps(256),
-      .Cqs(256),
+      .Qps(Qps),
+      .Cqs(Qps),
       .Srqs(64),
       .Keys(4096),
       .Handles(256),

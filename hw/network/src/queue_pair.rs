@@ -9,7 +9,7 @@ use riptide_abi::command::{
 };
 use riptide_abi::completion::{self, Completion};
 use riptide_abi::doorbell::Doorbell;
-use riptide_abi::memory::{Access, Ring};
+use riptide_abi::memory::{index_mask, Access, Ring};
 use riptide_abi::queue::{
     CompletionQueue, Extension, Ledger, Limits, ReceiveQueue, SendQueue, Words,
 };
@@ -36,6 +36,8 @@ pub struct Connection {
     pub traffic_class: u8,
     /// The slots of its rings.
     pub depth: u32,
+    /// Whether each send request completes, or only those that ask.
+    pub signals_all: bool,
 }
 
 impl Default for Connection {
@@ -49,6 +51,7 @@ impl Default for Connection {
             timeout: 8,
             traffic_class: 0,
             depth: 64,
+            signals_all: true,
         }
     }
 }
@@ -65,7 +68,7 @@ impl Words for Ids {
     }
 }
 
-/// A QP on which every request is signalled.
+/// A QP and its CQ.
 pub struct QueuePair {
     /// Its number.
     pub number: u32,
@@ -108,7 +111,7 @@ impl Machine {
         let (slots, send_ring) = ring(depth, send_shape.slot_size);
         let (receives, receive_ring) = ring(depth, receive_shape.slot_size);
         let (completions, ring) = ring(2 * depth, completion::SLOT_SIZE);
-        let number = 0x12_3400 | index;
+        let number = (0x12_3400 & !index_mask(self.nic.config().qps)) | index;
         self.expect_done(CreateCq {
             ring,
             index,
@@ -131,7 +134,13 @@ impl Machine {
         self.qps.push(QueuePair {
             number,
             completion_ring: completions.address(),
-            sends: SendQueue::new(slots.clone(), send_shape, connection.service, index, true),
+            sends: SendQueue::new(
+                slots.clone(),
+                send_shape,
+                connection.service,
+                index,
+                connection.signals_all,
+            ),
             receives: ReceiveQueue::new(receives, receive_shape, index),
             completions: CompletionQueue::new(completions, 2 * depth, index),
             ledgers: [(); 2]
@@ -186,6 +195,20 @@ impl Machine {
         sges: &[Sge],
     ) {
         let doorbell = self.prepare(qp, id, header, extension, sges);
+        self.ring_as(CONTEXT, doorbell);
+    }
+
+    /// Posts one with inline data.
+    pub fn post_inline(&mut self, qp: usize, id: u64, header: SendHeader, data: &[u8]) {
+        let QueuePair {
+            sends,
+            ledgers: [ledger, _],
+            ..
+        } = &mut self.qps[qp];
+        let mut draft = sends.open(ledger, id, header, &Extension::None).unwrap();
+        sends.add_inline(&mut draft, data).unwrap();
+        sends.close(draft);
+        let doorbell = sends.publish(ledger).unwrap();
         self.ring_as(CONTEXT, doorbell);
     }
 

@@ -14,6 +14,7 @@ module riptide_dispatch
     input logic    [23:0] number_i,
     input qp_t            qp_i,
     input logic           is_leased_i,
+    input logic           responder_first_i,
     input packet_t        packet_i,
     input logic           is_command_loaded_i,
     input logic           can_send_i,
@@ -137,7 +138,7 @@ module riptide_dispatch
         || can_ask(qp_o, LaneResponses, can_send_i)) begin
       turn_o.unit = UnitGaps;
     end else if (can_send_i && wants_respond(qp_o)
-                 && (has_credit ? qp_i.responder_first || !wants_transmit(qp_o)
+                 && (has_credit ? responder_first_i || !wants_transmit(qp_o)
                  : owes_signal(qp_i.responder))) begin
       turn_o.unit = UnitRespond;
     end else if (!has_credit) begin

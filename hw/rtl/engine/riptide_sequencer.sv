@@ -76,6 +76,8 @@ module riptide_sequencer
   // The least time between two `FlowMiss` events of a QP, in units of 2^20 ns, and of any two QPs.
   localparam logic [15:0] MissInterval = 16'd10;
   localparam logic [19:0] MissSpacing = 20'd50;
+  // The senders that can wait for the cache at once.
+  localparam int Retries = 32;
 
   typedef enum logic [2:0] {
     Pick,
@@ -90,6 +92,8 @@ module riptide_sequencer
   typedef struct packed {
     logic is_queued;
     logic [2:0] tries;
+    // Whether the responder has the next turn, if both sides want it.
+    logic responder_first;
   } standing_t;
 
   state_e state_q;
@@ -101,15 +105,18 @@ module riptide_sequencer
 
   logic [Causes-1:0] wants;
   logic [23:0] number;
-  logic [Bits-1:0] ready, first_idle_q;
+  logic [Bits-1:0] ready, retry, first_idle_q;
   logic [19:0] asked_q;
   logic [24:0] waited_for_q;
   counts_t counts_q;
   events_t events_q;
   logic has_ready, is_empty, asks_slot, wants_slot_q, has_asked_q, has_idle_q, is_idle_q, missed_q,
       committed_q, aborted_q, keeps_q, unused_ready, unused;
+  logic has_retry, has_retry_room, has_no_retry, can_begin, picks_retry, is_retry_q, retries_q;
 
-  assign wants = {has_ready && !dozes_o, wants_i};
+  assign can_begin = has_ready && !dozes_o && (has_retry_room || !can_send_i);
+  assign picks_retry = has_retry && can_send_i && !(is_retry_q && can_begin);
+  assign wants = {can_begin || picks_retry, wants_i};
 
   // Doorbells go first, so that a later command or packet finds them counted.
   always_comb begin
@@ -117,7 +124,7 @@ module riptide_sequencer
     for (int i = Causes - 1; i >= 0; i--) if (wants[i]) cause = cause_e'(i);
     for (int i = Causes - 1; i >= 0; i--) if (wants[i] && i > int'(last_q)
         && !wants[CauseDoorbell]) cause = cause_e'(i);
-    number = cause == CauseReady ? 24'(ready) : numbers_i[cause];
+    number = cause != CauseReady ? numbers_i[cause] : 24'(picks_retry ? retry : ready);
   end
 
   riptide_table #(
@@ -159,9 +166,27 @@ module riptide_sequencer
       .ready_o(unused_ready),
       .data_i (index_o[Bits-1:0]),
       .valid_o(has_ready),
-      .ready_i(state_q == Load && cause_o == CauseReady),
+      .ready_i(state_q == Load && cause_o == CauseReady && !is_retry_q),
       .data_o (ready),
       .empty_o(is_empty)
+  );
+
+  // A sender that has missed the cache tries again from here. Behind thousands of others it would
+  // find its lines displaced each time. This queue stands still while nothing can be sent, so any
+  // other news of the QP puts it into the first one too.
+  riptide_fifo #(
+      .T(logic [Bits-1:0]),
+      .Depth(Retries)
+  ) u_retries (
+      .clk_i,
+      .rst_i,
+      .valid_i(ends_o && retries_q),
+      .ready_o(has_retry_room),
+      .data_i (index_o[Bits-1:0]),
+      .valid_o(has_retry),
+      .ready_i(state_q == Load && cause_o == CauseReady && is_retry_q),
+      .data_o (retry),
+      .empty_o(has_no_retry)
   );
 
   riptide_dispatch u_dispatch (
@@ -169,6 +194,7 @@ module riptide_sequencer
       .number_i(index_o),
       .qp_i(stored),
       .is_leased_i(lease_i.valid),
+      .responder_first_i(standing.responder_first),
       .turn_o(turn),
       .qp_o(admitted),
       .progress_o(admission),
@@ -191,7 +217,8 @@ module riptide_sequencer
       && !(qp_o.has_asked && now_i[25:10] - qp_o.asked <= MissInterval)
       && !(has_asked_q && now_i[19:0] - asked_q < MissSpacing);
   assign standing_d = '{standing_q.is_queued
-      || (aborted_q ? cause_o == CauseReady : has_work(qp_o, now_i)), standing_q.tries};
+      || (aborted_q ? cause_o == CauseReady && !retries_q : has_work(qp_o, now_i)),
+      standing_q.tries, standing_q.responder_first};
 
   assign abort_o = state_q == Run && misses_i && !committed_q && standing_q.tries != '1;
   assign holds_o = state_q != Pick;
@@ -201,11 +228,11 @@ module riptide_sequencer
   assign counts_o = stores_o ? counts_q : '0;
   assign event_o = state_q == Raise ? '{1'b1, ObjectQp, qp_o.number, events_q, '0} : '0;
   assign releases_o = state_q == Release;
-  assign busy_o = holds_o || !is_empty && !dozes_o || wants_i != 0;
+  assign busy_o = holds_o || !is_empty && !dozes_o || !has_no_retry && can_send_i || wants_i != 0;
   assign unused = ^{admission, settings_i};
 
   always_ff @(posedge clk_i) begin
-    if (state_q == Load) is_idle_q <= cause_o == CauseReady && turn.unit == UnitNone;
+    if (state_q == Load) is_idle_q <= cause_o == CauseReady && !is_retry_q && turn.unit == UnitNone;
     if (ends_o && !has_idle_q) first_idle_q <= index_o[Bits-1:0];
     if (ends_o) has_idle_q <= is_idle_q && standing_d.is_queued;
     waited_for_q <= {fine_now_i, can_send_i};
@@ -218,15 +245,16 @@ module riptide_sequencer
       if (wants != 0 && !stops_i) begin
         {state_q, cause_o, index_o} <= {Load, cause, number};
         if (cause != CauseDoorbell) last_q <= cause;
+        if (cause == CauseReady) is_retry_q <= picks_retry;
       end
       Load: begin
         {qp_o, standing_q, turn_o, lease_o} <= {admitted, standing, turn, lease_i};
         {counts_q, events_q, wants_slot_q} <= {admission.counts, admission.events,
             admission.wants_slot};
-        {committed_q, aborted_q, keeps_q, missed_q} <= {cause_o == CauseCommand, 3'b0};
-        if (cause_o == CauseReady) standing_q.is_queued <= 1'b0;
+        {committed_q, aborted_q, keeps_q, missed_q, retries_q} <= {cause_o == CauseCommand, 4'b0};
+        if (cause_o == CauseReady && !is_retry_q) standing_q.is_queued <= 1'b0;
         if (turn.unit inside {UnitRespond, UnitTransmit})
-          qp_o.responder_first <= turn.unit == UnitTransmit;
+          standing_q.responder_first <= turn.unit == UnitTransmit;
         state_q <= turn.unit != UnitNone ? Run : cause_o == CausePacket ? Release : Store;
       end
       Run: begin
@@ -250,6 +278,8 @@ module riptide_sequencer
         if (abort_o) begin
           {state_q, turn_o.unit, aborted_q} <= {Store, UnitNone, 1'b1};
           standing_q.tries <= standing_q.tries + 3'(asks_i);
+          retries_q <= cause_o == CauseReady && has_retry_room && !standing_q.is_queued
+              && turn_o.unit inside {UnitTransmit, UnitRespond};
         end else if (progress_i.done && turn_o.unit == UnitSeek) begin
           turn_o.unit <= turn_o.after;
         end else if (progress_i.done) begin
@@ -274,6 +304,8 @@ module riptide_sequencer
       end
       default: state_q <= Pick;
     endcase
-    if (rst_i) {state_q, turn_o.unit, last_q, has_asked_q} <= {Pick, UnitNone, CauseDoorbell, 1'b0};
+    if (rst_i)
+      {state_q, turn_o.unit, last_q, has_asked_q, is_retry_q} <=
+          {Pick, UnitNone, CauseDoorbell, 2'b0};
   end
 endmodule

@@ -77,10 +77,12 @@ module riptide_cache
   end
 
   // Consecutive numbers take consecutive places. So a ring's lines are overwritten long before
-  // their free-running numbers come round again.
-  assign hash = (Bits - 1)'(wanted.name.number + (wanted.name.number >> 16) * 24'd97
+  // their free-running numbers come round again. Work requests and page tables have half of the
+  // places each: a turn needs one of both, and they would displace each other packet after packet.
+  assign hash[Bits-2] = wanted.name.kind[1:0] == 2'd3;
+  assign hash[Bits-3:0] = (Bits - 2)'(wanted.name.number + (wanted.name.number >> 16) * 24'd97
       + wanted.name.generation[23:0] * 24'd37
-      + 24'(wanted.name.kind) * 24'(Lines / 8 + 3));
+      + 24'(wanted.name.kind) * 24'(Lines / 16 + 3));
   assign {slot, pin} = state_q inside {LookAhead, CompareAhead} ? {ahead_slot_q, ahead_pin_q}
       : {slot_i, request_i.pin};
   assign place = pin.valid ? {1'b1, slot, pin.lane, wanted.name.number[1:0]} : {1'b0, hash};

@@ -35,11 +35,13 @@ module riptide_dma
     output logic                        release_o,
     output logic [$clog2(RxFrames)-1:0] release_index_o,
 
-    // Where a completion's beat goes: to the transmit buffer, or to a line of the cache.
+    // A beat of a completion or of a `DmaFill`, for the transmit buffer or for a line of the cache.
     output logic                             fills_frame_o,
     output logic                             fills_line_o,
     output position_t                        fill_position_o,
     output logic      [$clog2(TxFrames)-1:0] fill_frame_o,
+    output logic      [     $clog2(Bytes):0] fill_bytes_o,
+    output logic      [         8*Bytes-1:0] fill_data_o,
     // One of the things that this frame waits for is over.
     output logic                             filled_o,
 
@@ -55,6 +57,8 @@ module riptide_dma
     input logic                    completion_valid_i,
     input logic [$clog2(Tags)-1:0] completion_tag_i,
     input logic [            11:0] completion_offset_i,
+    input logic [ $clog2(Bytes):0] completion_bytes_i,
+    input logic [     8*Bytes-1:0] completion_data_i,
     input logic                    completion_last_i,
 
     output logic                          interrupt_valid_o,
@@ -65,6 +69,8 @@ module riptide_dma
     output logic is_quiet_o,
     output logic busy_o
 );
+  localparam int FillBits = Bytes < 32 ? 8 * Bytes : 256;
+
   typedef struct packed {
     dma_t command;
     logic [$clog2(TxFrames)-1:0] frame;
@@ -83,16 +89,17 @@ module riptide_dma
   logic [$clog2(Tags)-1:0] tag;
   logic [12:0] offset_q;
   logic [7:0] frame_reads_q;
-  logic [255:0] data_q;
-  logic has_room, is_waiting, is_empty, is_read, is_write, is_hold, is_last, advances, issues,
-      from_buffer_q;
+  logic [255:0] data, data_q;
+  logic has_room, is_waiting, is_empty, is_read, is_write, is_hold, is_fill, is_for_frame, is_last,
+      advances, issues, from_buffer_q;
   logic unused;
 
   assign chosen = command_i[0].valid ? command_i[0] : command_i[1].valid ? command_i[1]
       : command_i[2];
   assign ready_o = {3{has_room}} & {!command_i[0].valid && !command_i[1].valid, !command_i[0].valid,
       1'b1};
-  assign asks_o = chosen.valid && has_room && chosen.operation inside {DmaReadFrame, DmaOrder};
+  assign asks_o = chosen.valid && has_room
+      && chosen.operation inside {DmaReadFrame, DmaOrder, DmaFill};
   assign reads_payload_o = asks_o && chosen.operation == DmaReadFrame;
 
   riptide_fifo #(
@@ -117,10 +124,13 @@ module riptide_dma
   assign is_write = command.operation inside {DmaWriteFrame, DmaWriteHeld, DmaWriteData};
   assign is_hold = command.operation == DmaHold;
   assign reads_held_o = command.operation == DmaWriteHeld;
-  assign is_last = !(is_write || is_hold) || command.length - offset_q <= 13'(Bytes);
+  assign is_fill = command.operation == DmaFill;
+  assign is_for_frame = is_fill || command.operation == DmaOrder;
+  assign is_last = !(is_write || is_hold || is_fill) || command.length - offset_q <= 13'(Bytes);
+  assign data = command.data >> (Bytes < 32 ? 8 * (offset_q[4:0] & 5'(-Bytes)) : 0);
   assign advances = (!dma_valid_o || dma_ready_i) && (!interrupt_valid_o || interrupt_ready_i);
   assign issues = is_waiting && advances && !(is_read && &in_use_q) && !(stops_i && offset_q == 0)
-      && !(command.operation == DmaOrder && completion_valid_i);
+      && !(is_for_frame && completion_valid_i);
 
   assign read_o = issues;
   assign read_position_o = command.position + position_t'(offset_q);
@@ -129,11 +139,20 @@ module riptide_dma
   assign dma_data_o = from_buffer_q ? read_data_i : (8 * Bytes)'(data_q);
 
   assign target = targets[completion_tag_i];
-  assign fills_frame_o = completion_valid_i && !target.is_line;
+  assign fills_frame_o = completion_valid_i ? !target.is_line : issues && is_fill;
   assign fills_line_o = completion_valid_i && target.is_line;
-  assign fill_position_o = target.position + position_t'(completion_offset_i);
+  assign fill_position_o = completion_valid_i ? target.position + position_t'(completion_offset_i)
+      : read_position_o;
+  assign fill_bytes_o = completion_valid_i ? completion_bytes_i
+      : ($clog2(Bytes) + 1)'(is_last ? command.length - offset_q : 13'(Bytes));
   assign fill_frame_o = completion_valid_i ? target.frame : entry.frame;
-  assign filled_o = fills_frame_o && completion_last_i || issues && command.operation == DmaOrder;
+  assign filled_o = completion_valid_i ? !target.is_line && completion_last_i
+      : issues && is_for_frame && is_last;
+
+  always_comb begin
+    fill_data_o = completion_data_i;
+    if (!completion_valid_i) fill_data_o[FillBits-1:0] = data[FillBits-1:0];
+  end
 
   always_ff @(posedge clk_i) begin
     if (issues && is_read)
@@ -152,7 +171,7 @@ module riptide_dma
       interrupt_vector_o <= command.position[$clog2(EventRings)-1:0];
       from_buffer_q <= command.operation != DmaWriteData && is_write;
       hold_position_o <= position_t'(command.address) + position_t'(offset_q);
-      data_q <= command.data >> (Bytes < 32 ? 8 * (offset_q[4:0] & 5'(-Bytes)) : 0);
+      data_q <= data;
       offset_q <= is_last ? '0 : offset_q + 13'(Bytes);
       if (is_read) in_use_q[tag] <= 1'b1;
     end

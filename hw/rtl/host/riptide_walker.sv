@@ -31,7 +31,7 @@ module riptide_walker
     output logic wants_slot_o,
     output counts_t counts_o
 );
-  typedef enum logic [2:0] {
+  typedef enum logic [3:0] {
     Idle,
     Load,
     Judge,
@@ -39,6 +39,7 @@ module riptide_walker
     Translate,
     Move,
     Report,
+    Copy,
     Done
   } state_e;
 
@@ -72,7 +73,7 @@ module riptide_walker
     if (left_q < 32'(size)) size = left_q[12:0];
   end
 
-  assign slot_o = state_q == Load && index_q != request_i.sges
+  assign slot_o = state_q == Load && index_q != request_i.sges || state_q == Copy
       ? '{1'b1, request_i.work, word[3:1], 1'b0} : '0;
   assign translate_o = state_q == Translate ? place_q : '0;
   assign result_o = '{state_q == Done, refused_q, total_q, address_q};
@@ -105,6 +106,8 @@ module riptide_walker
       dma_o.position = request_i.position + position_t'(moved_q);
       dma_o.data[63:0] = request_i.value >> 8 * moved_q[2:0];
     end
+    if (state_q == Copy && slot_i.done && !slot_i.failed)
+      dma_o = '{1'b1, DmaFill, '0, request_i.length[12:0], request_i.position, slot_i.data};
   end
 
   always_ff @(posedge clk_i) begin
@@ -122,6 +125,9 @@ module riptide_walker
             place_q.offset <= (64'(request_i.work.slot) << request_i.work.ring.slot_shift)
                 + 64'({request_i.start, 4'b0}) + 64'(request_i.offset);
             {left_q, state_q} <= {32'(request_i.length), Translate};
+            // What shares the header's line is in the cache already.
+            if (request_i.start == 2 && request_i.offset == 0 && request_i.length <= 32)
+              state_q <= Copy;
           end
         endcase
         if (!is_check && request_i.length == 0) state_q <= Done;
@@ -166,6 +172,8 @@ module riptide_walker
         else if (is_list) state_q <= Load;
         else {refused_q, state_q} <= {1'b1, Done};
       end
+      Copy: if (slot_i.done && (slot_i.failed || dma_ready_i))
+        {refused_q, state_q} <= {slot_i.failed, Done};
       Report: if (flow_i.done) state_q <= Done;
       default: state_q <= Idle;
     endcase

@@ -7,18 +7,21 @@
 
 #![warn(missing_docs)]
 
+mod pcie;
 mod pins;
 mod ports;
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::Arc;
 
 use anyhow::Result;
 use riptide_abi::register::{Capabilities, DeviceStatus, Register};
 use riptide_model::{Config, Device, Host, Step, Time};
 
+pub use pcie::ONE_WAY as PCIE_ONE_WAY;
 use pins::Pins;
 use ports::Ports;
 
@@ -33,14 +36,18 @@ const RX_FRAMES: usize = 4096;
 pub struct Clock {
     /// The length of a cycle.
     pub period: Time,
-    /// The cycles that a read of host memory takes.
-    pub read_cycles: u64,
+    /// Once this is set, DMA and doorbells cross PCIe Gen3 x16. Until then the host takes no time.
+    pub has_pcie: AtomicBool,
     /// The latest cycle in which the core took a write to its BAR.
     pub written: AtomicU64,
     /// The latest in which it took the last beat of a frame from the fabric.
     pub fabric_ended: AtomicU64,
     /// The latest in which it gave the wire a first beat.
     pub wire_began: AtomicU64,
+    /// The latest in which it took one from the wire.
+    pub wire_arrived: AtomicU64,
+    /// The latest in which it gave a beat of a write to the host.
+    pub stored: AtomicU64,
 }
 
 /// How to run a core.
@@ -61,6 +68,8 @@ pub struct Rtl {
     /// Reading a register takes cycles too.
     ports: RefCell<Ports>,
     config: Config,
+    /// The doorbells that are crossing PCIe: when each arrives, its offset and its value.
+    doorbells: VecDeque<(Time, usize, u32)>,
 }
 
 impl Rtl {
@@ -79,6 +88,7 @@ impl Rtl {
         let mut rtl = Self {
             ports: Ports::new(pins, options.chaos).into(),
             config: Config::new(mac),
+            doorbells: VecDeque::new(),
         };
         rtl.reset();
         let read = |register: Register| rtl.read(register.offset());
@@ -111,7 +121,13 @@ impl Rtl {
         let ports = self.ports.get_mut();
         while ports.now < now {
             ports.pins.inputs.tick = (now - ports.now).min(u32::MAX.into());
-            ports.cycle(Some(host));
+            match self.doorbells.front() {
+                Some(&(due, offset, value)) if due <= ports.now => {
+                    access(ports, offset, Some(value), |ports| ports.cycle(Some(host)));
+                    self.doorbells.pop_front();
+                }
+                _ => ports.cycle(Some(host)),
+            }
         }
     }
 }
@@ -151,6 +167,11 @@ impl Device for Rtl {
     fn write(&mut self, host: &mut dyn Host, now: Time, offset: usize, value: u32) {
         self.pass_time(host, now);
         let ports = self.ports.get_mut();
+        if ports.has_pcie() && offset >= Config::DOORBELL_OFFSET {
+            return self
+                .doorbells
+                .push_back((now + PCIE_ONE_WAY, offset, value));
+        }
         access(ports, offset, Some(value), |ports| ports.cycle(Some(host)));
         ports.cycle(Some(host));
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use riptide_model::{Frame, Host, Time};
 
+use crate::pcie::{Access, Pcie};
 use crate::pins::Pins;
 use crate::Clock;
 
@@ -20,8 +21,8 @@ struct Read {
     data: Vec<u8>,
     given: usize,
     failed: bool,
-    /// The first cycle in which it may be.
-    due: u64,
+    /// The time from which it may be.
+    due: Time,
 }
 
 pub struct Ports {
@@ -40,6 +41,7 @@ pub struct Ports {
     leaving: Frame,
     writing: Vec<u8>,
     reads: VecDeque<Read>,
+    pcie: Pcie,
 }
 
 impl Ports {
@@ -57,6 +59,7 @@ impl Ports {
             leaving: Vec::new(),
             writing: Vec::new(),
             reads: VecDeque::new(),
+            pcie: Pcie::default(),
         }
     }
 
@@ -72,6 +75,7 @@ impl Ports {
             self.leaving,
             self.writing,
             self.reads,
+            self.pcie,
         ) = Default::default();
     }
 
@@ -82,6 +86,12 @@ impl Ports {
     /// Whether the transmit port stalls until a frame is taken.
     pub fn is_blocked(&self) -> bool {
         self.tx.len() >= TX_FRAMES
+    }
+
+    pub fn has_pcie(&self) -> bool {
+        self.clock
+            .as_ref()
+            .is_some_and(|clock| clock.has_pcie.load(Ordering::Relaxed))
     }
 
     /// Whether each port moves in this cycle.
@@ -131,22 +141,45 @@ impl Ports {
     fn take_access(&mut self, host: &mut dyn Host) {
         let outputs = &self.pins.outputs;
         let (address, length) = (outputs.dma_address, outputs.dma_length as usize);
-        if outputs.dma_write == 0 {
-            let mut data = vec![0; length];
-            let failed = host.read(address, &mut data).is_err();
-            return self.reads.push_back(Read {
+        let access = if outputs.dma_write == 0 {
+            Access::Read {
                 tag: outputs.dma_tag,
-                data,
-                given: 0,
-                failed,
-                due: self.cycles + self.clock.as_ref().map_or(0, |clock| clock.read_cycles),
-            });
+                length,
+            }
+        } else {
+            self.writing.extend(&outputs.dma_data.0[..self.pins.width]);
+            if outputs.dma_last == 0 {
+                return;
+            }
+            self.writing.truncate(length);
+            Access::Write(std::mem::take(&mut self.writing))
+        };
+        if self.has_pcie() {
+            self.pcie.send(self.now, address, access);
+        } else {
+            self.carry_out(host, address, access, 0);
         }
-        self.writing.extend(&outputs.dma_data.0[..self.pins.width]);
-        if outputs.dma_last != 0 {
+    }
+
+    /// A read's last beat is given no sooner than `ends`.
+    fn carry_out(&mut self, host: &mut dyn Host, address: u64, access: Access, ends: Time) {
+        match access {
             // A write is posted, so the core never hears that one has failed.
-            let _ = host.write(address, &self.writing[..length]);
-            self.writing.clear();
+            Access::Write(data) => drop(host.write(address, &data)),
+            Access::Read { tag, length } => {
+                let mut data = vec![0; length];
+                let failed = host.read(address, &mut data).is_err();
+                let period = self.clock.as_ref().map_or(0, |clock| clock.period);
+                let due =
+                    ends.saturating_sub(period * (length.div_ceil(self.pins.width) as Time - 1));
+                self.reads.push_back(Read {
+                    tag,
+                    data,
+                    given: 0,
+                    failed,
+                    due,
+                });
+            }
         }
     }
 
@@ -170,6 +203,14 @@ impl Ports {
                 &clock.wire_began,
                 inputs.tx_ready & outputs.tx_valid != 0 && self.leaving.is_empty(),
             ),
+            (
+                &clock.wire_arrived,
+                inputs.rx_valid & outputs.rx_ready != 0 && self.rx_given <= self.pins.width,
+            ),
+            (
+                &clock.stored,
+                inputs.dma_ready & outputs.dma_valid & outputs.dma_write != 0,
+            ),
         ] {
             if is_now {
                 moment.store(self.cycles, Ordering::Relaxed);
@@ -182,19 +223,14 @@ impl Ports {
         let [reply, dma, completion, interrupt, rx, tx, fabric] = self.draw();
         self.pins.inputs.fabric_stalls = (!fabric).into();
         self.pins.inputs.completion_valid = 0;
-        if completion
-            && self
-                .reads
-                .front()
-                .is_some_and(|read| read.due <= self.cycles)
-        {
+        if completion && self.reads.front().is_some_and(|read| read.due <= self.now) {
             self.give_completion();
         }
         if rx && self.pins.inputs.rx_valid == 0 {
             self.offer_beat();
         }
         let (dma, interrupt, tx) = (
-            dma && host.is_some(),
+            dma && host.is_some() && self.pcie.has_room(self.now),
             interrupt && host.is_some(),
             tx && !self.is_blocked(),
         );
@@ -239,6 +275,9 @@ impl Ports {
         }
         if dma && outputs.dma_valid != 0 {
             self.take_access(host);
+        }
+        while let Some(transfer) = self.pcie.arrival(self.now) {
+            self.carry_out(host, transfer.address, transfer.access, transfer.ends);
         }
     }
 }

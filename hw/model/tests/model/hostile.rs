@@ -79,6 +79,7 @@ impl Scene {
         );
         for (machine, region) in self.network.machines.iter_mut().zip(&self.granted) {
             (0..4).for_each(|id| machine.post_receive(0, id, &[region.sge(SIZE - 700, 700)]));
+            machine.lease_to(0);
             machine.bus.log = Some(Vec::new());
         }
     }
@@ -244,9 +245,6 @@ fn forged_frames_reach_only_what_was_granted() {
                 Service::Rc
             };
             scene.connect(service);
-            if round == 0 {
-                (0..2).for_each(|side| _ = scene.network.machines[side].lease_to(0));
-            }
             let doorbell = scene.prepare(service);
             scene.network.machines[0].ring_as(CONTEXT, doorbell);
             let mut budget = 200;
@@ -285,7 +283,7 @@ fn scribbled_requests_and_doorbells_reach_only_what_was_granted() {
             let (machine, random) = (&mut scene.network.machines[0], &mut scene.random);
             let qp = &mut machine.qps[0];
             for _ in 0..random.u8(1..4) {
-                let offset = random.usize(..doorbell.count.into()) * qp.slot_size;
+                let offset = random.usize(..usize::from(doorbell.count)) * qp.slot_size;
                 let mut slot: [u8; 64] = qp.slots.read(offset);
                 mutate(&mut slot, keys, random);
                 qp.slots.write(offset, slot);

@@ -30,6 +30,7 @@ fn faults() -> impl Strategy<Value = Faults> {
     let chance = || prop_oneof![Just(0.0), 0.0..0.08];
     (chance(), chance(), chance(), chance(), 0..20_000u64).prop_map(
         |(loss, reorder, duplicate, mark, delay)| Faults {
+            junk: 0,
             loss,
             reorder,
             duplicate,

@@ -11,7 +11,7 @@ use riptide_abi::work::SendOpcode::{Read, Write};
 use riptide_network::{Connection, Region, DOMAIN};
 
 use crate::congestion::control_frame;
-use crate::pair::{Pair, Setup, REGION};
+use crate::pair::{header, Pair, Setup, REGION};
 
 #[test]
 fn a_stalled_host_pauses_the_peer_and_then_lets_it_go_on() {
@@ -122,5 +122,23 @@ fn a_failed_read_of_host_memory_fails_its_request() {
         let before = pair.memory();
         assert_eq!(pair.transfer(opcode, 0, 3000), expected);
         assert!(pair.machines[side].counter(Counter::DmaErrors) > 0 && pair.memory() == before);
+    }
+}
+
+#[test]
+fn inline_data_in_its_header_s_line_is_not_read_again() {
+    for length in [1, 7, 8, 9, 31, 32, 33, 100] {
+        let mut pair = Pair::connected(Connection::default());
+        let (target, data) = (
+            pair.regions[1].sge(0, length),
+            Vec::from_iter(1..=length as u8),
+        );
+        let mut expected = pair.regions[1].bytes();
+        expected[..length].copy_from_slice(&data);
+        pair.machines[0].post_inline(0, 0, header(Write, target.key, target.address), &data);
+        assert_eq!(pair.status(0), Status::Success);
+        assert!(pair.regions[1].bytes() == expected, "{length}");
+        let reads = pair.machines[0].counter(Counter::PayloadReads);
+        assert_eq!(reads, u64::from(length > 32), "{length}");
     }
 }
