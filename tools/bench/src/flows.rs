@@ -3,19 +3,15 @@
 //! What flow tables, selective repeat and congestion control buy. `Documentation/flows.md` gives
 //! the method.
 
-mod goodput;
+pub mod goodput;
 mod incast;
 mod placement;
-mod stream;
 
 use std::path::Path;
 
 use anyhow::Result;
 use riptide_model::Config;
 use riptide_network::{HostSpeed, Machine};
-
-const KIB: usize = 1 << 10;
-const MIB: usize = 1 << 20;
 
 /// A machine whose host takes 1 us for a read.
 fn machine(config: Config) -> Machine {

@@ -4,18 +4,33 @@
 
 #![forbid(unsafe_code)]
 
+mod cores;
 mod flows;
+mod guest;
+mod host;
 mod plot;
+mod rtl;
 mod stream;
 mod table;
+mod traffic;
+mod verbs;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
+    /// Goodput, message rate and latency, in the RTL's cycles.
+    Rtl,
+    /// Stock perftest in a guest, beside rxe and siw.
+    Verbs,
+    /// The provider's instructions, and the cost of setting up.
+    Host,
     /// Flow tables, selective repeat and congestion control, on the model in virtual time.
     Flows,
     /// The fabric stream port, in the RTL's cycles.
@@ -42,6 +57,9 @@ fn main() -> Result<()> {
         &benchmarks
     };
     benchmarks.iter().try_for_each(|benchmark| match benchmark {
+        Benchmark::Rtl => rtl::run(),
+        Benchmark::Verbs => verbs::run(&plots),
+        Benchmark::Host => host::run(),
         Benchmark::Flows => flows::run(&plots),
         Benchmark::Stream => stream::run(),
     })

@@ -2,28 +2,22 @@
 
 //! Two verilated cores, clocked in virtual time: frames from the fabric, and the same from host memory.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{ensure, Result};
+use anyhow::Result;
 use riptide_abi::queue::Extension;
 use riptide_abi::stream::{Label, StreamFlags};
 use riptide_abi::work::{SendFlags, SendHeader, SendOpcode};
 use riptide_cable::Faults;
 use riptide_model::Time;
-use riptide_network::{path_to, Connection, Machine, Network, Region, Sink};
+use riptide_network::{Connection, Network, Region, Sink};
 use riptide_pattern::Pattern;
-use riptide_tb::{Clock, Options, Rtl};
+use riptide_tb::{Clock, PCIE_ONE_WAY};
 
+use crate::cores::{at, verilate, Cores, PERIOD};
 use crate::table::{print, verdict};
 
-/// 250 MHz.
-const PERIOD: Time = 4;
-const READ: Time = 1000;
-/// A posted write: of a frame into host memory, or of a doorbell.
-const POSTED: Time = 500;
 const ONE_WAY: Time = 2500;
 /// How often each host looks at its CQ.
 const POLL: Time = 500;
@@ -46,29 +40,11 @@ struct Run {
 
 impl Run {
     fn new(library: &Path, pattern: Pattern, buffers: u32) -> Result<Self> {
-        let clocks = [(); 2].map(|()| {
-            Arc::new(Clock {
-                period: PERIOD,
-                read_cycles: READ / PERIOD,
-                ..Clock::default()
-            })
-        });
-        let mut machines = Vec::new();
-        for (number, clock) in (0..).zip(&clocks) {
-            let options = Options {
-                clock: Some(clock),
-                ..Options::default()
-            };
-            machines.push(Machine::with(Box::new(Rtl::new(
-                library,
-                path_to(number).mac,
-                options,
-            )?)));
-        }
+        let (cores, mut machines) = Cores::new(library)?;
         let regions = [0, 1].map(|side| machines[side].register(RING, 21));
         regions[0].fill(1);
         let mut network = Network::new(
-            machines,
+            machines.into(),
             None,
             Faults {
                 delay: ONE_WAY,
@@ -91,9 +67,8 @@ impl Run {
             buffers,
             StreamFlags::NONE,
         );
-        // The cores' clocks have run ahead while they were set up.
-        network.run_for(60_000, |_, _| true);
-        let [sender, _] = clocks;
+        cores.begin(&mut network);
+        let [sender, _] = cores.clocks;
         Ok(Self {
             network,
             sink,
@@ -149,7 +124,6 @@ impl Run {
 /// The cycles from a 64-byte frame's last beat to its first on the wire.
 fn latency(library: &Path, way: Way) -> Result<u64> {
     let mut run = Run::new(library, Pattern::plain(1, 64), 16)?;
-    let at = |moment: &AtomicU64| moment.load(Ordering::Relaxed);
     if way == Way::Fabric {
         run.network.machines[0].expect_done(run.sink.binding);
         run.network.run_for(10_000, |_, _| true);
@@ -160,7 +134,8 @@ fn latency(library: &Path, way: Way) -> Result<u64> {
         run.post();
         run.network.run_for(20_000, |_, _| true);
     }
-    Ok(at(&run.sender.wire_began) - at(&run.sender.written) + 2 * POSTED / PERIOD)
+    // The frame's write into host memory, and the doorbell.
+    Ok(at(&run.sender.wire_began) - at(&run.sender.written) + 2 * PCIE_ONE_WAY / PERIOD)
 }
 
 /// Frames a nanosecond, after a start that is not counted.
@@ -173,15 +148,6 @@ fn rate(library: &Path, way: Way, size: u32, buffers: u32, frames: u32) -> Resul
     let first = run.sink.used;
     let end = run.await_frames(way, first + frames, buffers / 2);
     Ok(f64::from(run.sink.used - first) / (end - start) as f64)
-}
-
-fn verilate() -> Result<PathBuf> {
-    let output = Command::new("tools/verilate")
-        .arg("512")
-        .stderr(Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "the RTL did not build");
-    Ok(String::from_utf8(output.stdout)?.trim_end().into())
 }
 
 pub fn run() -> Result<()> {

@@ -11,9 +11,10 @@ use riptide_abi::work::SendOpcode::{self, Read, Write};
 use riptide_cable::Faults;
 use riptide_network::{Connection, Machine, Network};
 
-use super::stream::{Addresses, Stream};
-use super::{machine, KIB, MIB};
-use crate::{plot, table};
+use super::machine;
+use crate::plot::{self, Axis};
+use crate::traffic::{Addresses, Stream};
+use crate::{table, KIB, MIB};
 
 const REGION: usize = 16 * MIB;
 const MTU: usize = 1024;
@@ -23,16 +24,28 @@ const WARM_UP: usize = 4 * MIB;
 const TOTAL: usize = 132 * MIB;
 
 #[derive(Clone, Copy)]
-struct Load(SendOpcode, usize, Addresses);
+pub struct Load(pub SendOpcode, pub usize, pub Addresses);
 
-struct Outcome {
-    gbps: f64,
+pub struct Outcome {
+    pub gbps: f64,
     /// The share of payload packets that was sent more than needed.
     resent: f64,
 }
 
-fn measure(Load(opcode, size, addresses): Load, faults: Faults, is_selective: bool) -> Outcome {
-    let mut machines = [0, 1].map(|number| machine(Machine::config(number)));
+fn measure(load: Load, faults: Faults, is_selective: bool) -> Outcome {
+    let machines = [0, 1].map(|number| machine(Machine::config(number)));
+    measure_on(machines, |_| {}, load, TOTAL, faults, is_selective)
+}
+
+/// Moves `total` bytes. `begin` is called once all is set up.
+pub fn measure_on(
+    mut machines: [Machine; 2],
+    begin: impl FnOnce(&mut Network),
+    Load(opcode, size, addresses): Load,
+    total: usize,
+    faults: Faults,
+    is_selective: bool,
+) -> Outcome {
     let regions = machines
         .each_mut()
         .map(|machine| machine.register(REGION, 12));
@@ -59,6 +72,7 @@ fn measure(Load(opcode, size, addresses): Load, faults: Faults, is_selective: bo
     for machine in network.machines.iter_mut().filter(|_| is_selective) {
         machine.lease_to(0);
     }
+    begin(&mut network);
 
     let mut stream = Stream::new(
         opcode,
@@ -67,7 +81,7 @@ fn measure(Load(opcode, size, addresses): Load, faults: Faults, is_selective: bo
         (regions[0].clone(), REGION / size),
         connection.depth,
     );
-    let (count, mut payloads, mut start) = ((TOTAL / size) as u64, 0, None);
+    let (count, mut payloads, mut start) = ((total / size) as u64, 0, None);
     while stream.completed < count {
         network.step(u64::MAX, |_, frame| {
             payloads += usize::from(frame.len() > MTU);
@@ -94,11 +108,11 @@ fn measure(Load(opcode, size, addresses): Load, faults: Faults, is_selective: bo
     let (time, done) = start.unwrap_or_default();
     Outcome {
         gbps: ((count - done) * size as u64 * 8) as f64 / (network.now() - time) as f64,
-        resent: payloads as f64 / (TOTAL / MTU) as f64 - 1.0,
+        resent: payloads as f64 / (total / MTU) as f64 - 1.0,
     }
 }
 
-fn loss(percent: f64) -> Faults {
+pub fn loss(percent: f64) -> Faults {
     Faults {
         loss: percent / 100.0,
         ..Faults::default()
@@ -234,7 +248,10 @@ pub fn plot(path: &Path) -> Result<()> {
     plot::lines(
         path,
         title,
-        [("frames lost (%)", 5.0), ("goodput (Gb/s)", 100.0)],
+        [
+            Axis::linear("frames lost (%)", 5.0),
+            Axis::linear("goodput (Gb/s)", 100.0),
+        ],
         lines,
     )?;
     println!("\nGoodput from 0 to 5% loss: {}", path.display());

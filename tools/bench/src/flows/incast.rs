@@ -10,9 +10,10 @@ use riptide_cable::Faults;
 use riptide_model::Time;
 use riptide_network::{Connection, Machine, Network, SwitchConfig};
 
-use super::stream::{Addresses, Stream};
-use super::{machine, KIB, MIB};
+use super::machine;
 use crate::table;
+use crate::traffic::{Addresses, Stream};
+use crate::{KIB, MIB};
 
 const SENDERS: usize = 8;
 const MESSAGE: usize = 64 * KIB;

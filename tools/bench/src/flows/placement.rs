@@ -7,9 +7,10 @@ use riptide_cable::Faults;
 use riptide_model::Config;
 use riptide_network::{Connection, Machine, Network};
 
-use super::stream::{Addresses, Stream};
-use super::{machine, KIB, MIB};
+use super::machine;
 use crate::table;
+use crate::traffic::{Addresses, Stream};
+use crate::{KIB, MIB};
 
 const BUFFER: usize = 8 * MIB;
 
