@@ -48,7 +48,7 @@ TEST(scale, from_1600_to_16000_qps, FROM_RIPTIDE)
 			small = since(start);
 	}
 	compare("1,600 and 16,000 connected QPs", small, since(start));
-	transfer(&end, IBV_WR_RDMA_WRITE, 0);
+	transfer(&make_link(a, b, options)->a, IBV_WR_RDMA_WRITE, 100);
 }
 
 TEST(scale, from_a_64_to_a_640_mib_region, FROM_RIPTIDE)
