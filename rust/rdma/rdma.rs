@@ -25,6 +25,7 @@
 
 #[allow(
     clippy::all,
+    clippy::indexing_slicing,
     clippy::undocumented_unsafe_blocks,
     clippy::ptr_as_ptr,
     clippy::ref_as_ptr

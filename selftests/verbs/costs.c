@@ -39,9 +39,14 @@ static void step(int signal __attribute__((unused)), siginfo_t *info __attribute
 		trace.allocations += next == allocators[i];
 }
 
+static void aim_trace(uintptr_t entry)
+{
+	trace = (struct trace){ .entry = entry };
+}
+
 #define TRACE(function, ...) \
 	({ \
-		trace = (struct trace){ .entry = (uintptr_t)(function) }; \
+		aim_trace((uintptr_t)(function)); \
 		__writeeflags(__readeflags() | TRAP_FLAG); \
 		__auto_type result_ = (function)(__VA_ARGS__); \
 		__asm__ volatile("" ::: "memory"); \

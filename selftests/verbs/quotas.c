@@ -55,8 +55,10 @@ TEST(quotas, a_process_gets_its_share_of_a_table_over_all_its_contexts, FROM_RIP
 
 	CHECK(try_write(QUOTA, "0") == EINVAL && try_write(QUOTA, "101") == EINVAL);
 	CHECK_EQUAL(try_write(QUOTA, "1"), 0);
-	for (int made = 0; made < (a->limits.max_srq + 99) / 100; made++)
-		CHECK((last = ibv_create_srq(a->pd, &setup)));
+	for (int made = 0; made < (a->limits.max_srq + 99) / 100; made++) {
+		last = ibv_create_srq(a->pd, &setup);
+		CHECK(last);
+	}
 	CHECK_REFUSED(ibv_create_srq(a->pd, &setup), ENOMEM);
 	if (!fork()) {
 		open_near(&second);
