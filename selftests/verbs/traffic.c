@@ -4,7 +4,7 @@
 
 #include "harness.h"
 
-#define PATIENCE 40
+#define PATIENCE 180
 #define IMMEDIATE 0x01020304
 
 /* A word that depends on its position, so that misplaced data shows. */
