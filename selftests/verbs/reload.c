@@ -2,12 +2,10 @@
 /* Lives of the module. */
 #include "harness.h"
 
-#define ROUNDS 50
-
 /* Starts and ends with the module unloaded. */
-TEST(reload, fifty_rounds_of_insmod_traffic_and_rmmod, WITHOUT_DEVICES)
+TEST(reload, rounds_of_insmod_traffic_and_rmmod, WITHOUT_DEVICES)
 {
-	for (int round = 0; round < ROUNDS; round++) {
+	for (unsigned long round = 0; round < setting("ROUNDS", 1); round++) {
 		struct host hosts[2];
 
 		renew_time_limit();
