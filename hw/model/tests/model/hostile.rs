@@ -40,7 +40,8 @@ impl Scene {
             .map(|machine| machine.register(SIZE, 12));
         let secret = machines.each_mut().map(|machine| {
             let region = machine.register(SIZE, 12);
-            region.fill(1 << 50);
+            // Odd, or the first word is mostly zeros, which a frame can match by chance.
+            region.fill((1 << 50) + 1);
             machine.expect_done(WriteKey {
                 pages: region.pages,
                 address: Region::IOVA,
