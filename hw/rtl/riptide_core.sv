@@ -19,6 +19,8 @@ module riptide_core
     parameter int Contexts = 240,
     // How many QPs can take READs and atomics at once.
     parameter int RecordBlocks = 1024,
+    // The capabilities to leave out, as bits of their register. `Optional` has all that can be.
+    parameter capabilities_t Without = '0,
     // What the registers of these names report.
     parameter int LinkSpeed = 100_000,
     parameter int TimeScale = 1
@@ -51,15 +53,15 @@ module riptide_core
     output logic [     8*Bytes-1:0] dma_data_o,
     output logic                    dma_last_o,
 
-    // The data of reads, in any order but that of one tag. A read has room before it is asked for,
-    // so these never wait. A beat's offset is a multiple of `Bytes`.
+    // The data of reads, in pieces of any size and order, but that 64 aligned bytes come in whole
+    // beats. A read has room before it is asked for, so these never wait.
     input logic                    completion_valid_i,
     input logic [$clog2(Tags)-1:0] completion_tag_i,
     input logic [            11:0] completion_offset_i,
     input logic [ $clog2(Bytes):0] completion_bytes_i,
     input logic [     8*Bytes-1:0] completion_data_i,
     input logic                    completion_last_i,
-    // With the last beat: the read has failed.
+    // With the last piece: the read has failed, and pieces may be missing.
     input logic                    completion_failed_i,
 
     // Each must follow the writes that were taken before it.
@@ -109,6 +111,9 @@ module riptide_core
   end
   if (Qps < 4 || Cqs < 4 || Keys < 4 || Contexts < 4 || Contexts > 4095) begin : gen_too_small
     $error("the driver needs 4 entries in each table, and a doorbell names up to 4,095 contexts");
+  end
+  if ((Without & ~Optional) != 0 || Without.ethernet && !Without.steering) begin : gen_bad_without
+    $error("only what is in `Optional` can be left out, and steering needs Ethernet queues");
   end
 
   // Reset. One that software asks for first lets every access and frame that has begun end, so that
@@ -169,8 +174,10 @@ module riptide_core
   logic has_packet, holds_packet, next_packet, takes_packet, releases;
   logic can_send, asks_payload, is_fenced, fills_line, fills_frame, filled, rx_read, reads_held,
       holds;
+  logic interrupts;
   logic [4:0] busy;
 
+  assign interrupt_valid_o = interrupts && !Without.interrupts;
   assign busy_o = stopping_q || rst_q || clear_q || link_q != link_up_i
       || (is_dead ? !dma_quiet || is_streaming : busy != 0);
 
@@ -182,6 +189,7 @@ module riptide_core
       .Handles(Handles),
       .Contexts(Contexts),
       .RecordBlocks(RecordBlocks),
+      .Without(Without),
       .LinkSpeed(LinkSpeed),
       .TimeScale(TimeScale)
   ) u_registers (
@@ -220,6 +228,7 @@ module riptide_core
       .Handles(Handles),
       .Contexts(Contexts),
       .RecordBlocks(RecordBlocks),
+      .Without(Without),
       .LinkSpeed(LinkSpeed)
   ) u_engine (
       .clk_i,
@@ -280,6 +289,8 @@ module riptide_core
       .Bytes(Bytes)
   ) u_dma (
       .rst_i(rst_i || rst_q),
+      .interrupt_valid_o(interrupts),
+      .interrupt_ready_i(interrupt_ready_i || Without.interrupts),
       .stops_i(stops),
       .command_i(dma),
       .ready_o(dma_ready),
@@ -309,6 +320,7 @@ module riptide_core
 
   riptide_port #(
       .Bytes(Bytes),
+      .Without(Without),
       .LinkSpeed(LinkSpeed)
   ) u_port (
       .rst_i(rst_q),
@@ -360,26 +372,34 @@ module riptide_core
       .*
   );
 
-  riptide_stream #(
-      .Bytes(Bytes)
-  ) u_stream (
-      .port_rst_i(rst_i),
-      .rst_i(rst_q),
-      .binding_i(binding),
-      .credit_i(credit),
-      .headway_i(headway),
-      .stream_o(stream),
-      .tells_i(tells),
-      .index_i(stream_index),
-      .work_o(stream_work),
-      .is_needed_i(needs_stream),
-      .read_i(stream_read),
-      .read_position_i(stream_position),
-      .read_data_o(stream_data),
-      .counts_o(stream_counts),
-      .busy_o(busy[4]),
-      .*
-  );
+  if (Without.streams) begin : gen_no_stream
+    logic unused;
+    assign unused = ^{binding, credit, headway, tells, stream_index, needs_stream, stream_read,
+        stream_position};
+    assign {stream, stream_work, stream_data, stream_counts, busy[4]} = '0;
+    assign {stream_open_o, stream_setting_o, stream_tready_o} = 66'd1;
+  end else begin : gen_stream
+    riptide_stream #(
+        .Bytes(Bytes)
+    ) u_stream (
+        .port_rst_i(rst_i),
+        .rst_i(rst_q),
+        .binding_i(binding),
+        .credit_i(credit),
+        .headway_i(headway),
+        .stream_o(stream),
+        .tells_i(tells),
+        .index_i(stream_index),
+        .work_o(stream_work),
+        .is_needed_i(needs_stream),
+        .read_i(stream_read),
+        .read_position_i(stream_position),
+        .read_data_o(stream_data),
+        .counts_o(stream_counts),
+        .busy_o(busy[4]),
+        .*
+    );
+  end
 
   riptide_handshake #(
       .Width(26 + 9 * Bytes)

@@ -34,6 +34,10 @@ package riptide_pkg;
   // The most packets that a QP leaves unacknowledged.
   localparam int Window = 1024;
 
+  // What a core can be built without.
+  localparam capabilities_t Optional = '{ethernet: 1'b1, interrupts: 1'b1, flows: 1'b1,
+      congestion_control: 1'b1, pause: 1'b1, streams: 1'b1, steering: 1'b1, default: '0};
+
   localparam logic [31:0] DmaKey = 32'hff;
   localparam logic [31:0] MaxMessage = 32'h8000_0000;
 

@@ -12,7 +12,8 @@ module riptide_command
 #(
     parameter int Qps = 1024,
     parameter int Handles = 256,
-    parameter int Contexts = 240
+    parameter int Contexts = 240,
+    parameter capabilities_t Without = '0
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -211,7 +212,7 @@ module riptide_command
         unique case (target)
           TableQp: is_good &= is_qp;
           TableCq, TableSrq, TableKey: ;
-          TableFlow: is_good &= index_o < FlowSlots;
+          TableFlow: is_good &= index_o < FlowSlots && !Without.flows;
           TableAddressHandle: is_good &= handle_i.valid;
           TableSource: is_good &= index_o < Sources
               && sources_o[index_o[$clog2(Sources)-1:0]].valid;
@@ -234,8 +235,8 @@ module riptide_command
       OpcodeCreateQp:
       is_good = create_qp_ok(create_qp) && !qp_i.valid
           && create_qp.number inside {[1 : 32'hff_fffe]}
-          && create_qp.service <= ServiceEthernet && create_qp.context_ < Contexts
-          && create_qp.domain >> 20 == 0
+          && create_qp.service <= (Without.ethernet ? ServiceUd : ServiceEthernet)
+          && create_qp.context_ < Contexts && create_qp.domain >> 20 == 0
           && ring_fits(create_qp.send_ring, MaxWorkEntries, 64, 256, 1'b0)
           && (create_qp.srq != '1 || ring_fits(create_qp.receive_ring, MaxWorkEntries, 32, 256,
           1'b0));
@@ -275,6 +276,8 @@ module riptide_command
       end
       default: {is_known, verdict} = {1'b0, OutcomeUnsupported};
     endcase
+    if (Without.flows && opcode == OpcodeWriteFlow || Without.streams && opcode == OpcodeBindStream)
+      verdict = OutcomeUnsupported;
     if (verdict == OutcomeDone && !is_good || is_known && has_surplus_q) verdict = OutcomeInvalid;
     if (!command_header_ok(header_q) || header_q.phase != 8'(phase)
         || header_q.length > 16'(ReplyOffset - 16)) verdict = OutcomeInvalid;

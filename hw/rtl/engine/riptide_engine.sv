@@ -19,6 +19,7 @@ module riptide_engine
     parameter int Handles = 1024,
     parameter int Contexts = 240,
     parameter int RecordBlocks = 1024,
+    parameter capabilities_t Without = '0,
     parameter int LinkSpeed = 100_000
 ) (
     input logic clk_i,
@@ -165,7 +166,8 @@ module riptide_engine
   end
 
   riptide_sequencer #(
-      .Qps(Qps)
+      .Qps(Qps),
+      .Without(Without)
   ) u_sequencer (
       .now_i(now),
       .fine_now_i(fine_now),
@@ -223,6 +225,7 @@ module riptide_engine
       .Handles(Handles),
       .Contexts(Contexts),
       .RecordBlocks(RecordBlocks),
+      .Without(Without),
       .LinkSpeed(LinkSpeed)
   ) u_units (
       .now_i(now),
@@ -268,7 +271,8 @@ module riptide_engine
       .Bytes(Bytes),
       .Cqs(Cqs),
       .Srqs(Srqs),
-      .Keys(Keys)
+      .Keys(Keys),
+      .HasFlows(!Without.flows)
   ) u_services (
       .now_i(nanoseconds_i),
       .abort_i(abort),

@@ -14,7 +14,8 @@ module riptide_sequencer
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
 #(
-    parameter int Qps = 1024
+    parameter int Qps = 1024,
+    parameter capabilities_t Without = '0
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -97,7 +98,7 @@ module riptide_sequencer
   } standing_t;
 
   state_e state_q;
-  qp_t stored, admitted;
+  qp_t entry, stored, admitted, qp_q;
   turn_t turn;
   progress_t admission;
   standing_t standing, standing_d, standing_q;
@@ -114,6 +115,23 @@ module riptide_sequencer
       committed_q, aborted_q, keeps_q, unused_ready, unused;
   logic has_retry, has_retry_room, has_no_retry, can_begin, picks_retry, is_retry_q, retries_q;
 
+  // What a core is built without stays zero, so that synthesis drops its storage and its logic.
+  function automatic qp_t trimmed(qp_t qp);
+    if (Without.flows) begin
+      {qp.may_select, qp.gaps, qp.has_asked, qp.asked} = '0;
+      {qp.requester.run, qp.requester.is_in_run, qp.requester.seeker, qp.requester.repairs} = '0;
+      {qp.requester.repair_count, qp.requester.is_stalled, qp.requester.placed} = '0;
+      {qp.requester.forgets, qp.requester.generation} = '0;
+      {qp.responder.repairing, qp.responder.repairs_end, qp.responder.repaired} = '0;
+      {qp.responder.owes_hello, qp.responder.generation, qp.responder.forgets} = '0;
+    end
+    if (Without.congestion_control) {qp.rate, qp.has_notified, qp.notified} = '0;
+    if (Without.streams) qp.is_streaming = 1'b0;
+    return qp;
+  endfunction
+
+  assign stored = trimmed(entry);
+  assign qp_o = trimmed(qp_q);
   assign can_begin = has_ready && !dozes_o && (has_retry_room || !can_send_i);
   assign picks_retry = has_retry && can_send_i && !(is_retry_q && can_begin);
   assign wants = {can_begin || picks_retry, wants_i};
@@ -135,7 +153,7 @@ module riptide_sequencer
       .clear_i,
       .clear_index_i,
       .read_index_i(32'(number)),
-      .read_o(stored),
+      .read_o(entry),
       .write_i(stores_o),
       .write_index_i(32'(index_o)),
       .write_data_i(qp_o)
@@ -213,7 +231,7 @@ module riptide_sequencer
   assign has_waited_o = missed_q || standing_q.tries != 0;
   assign dozes_o = has_ready && has_idle_q && ready == first_idle_q
       && waited_for_q == {fine_now_i, can_send_i};
-  assign asks_slot = (wants_slot_q || progress_i.wants_slot) && !lease_o.valid
+  assign asks_slot = (wants_slot_q || progress_i.wants_slot) && !lease_o.valid && !Without.flows
       && !(qp_o.has_asked && now_i[25:10] - qp_o.asked <= MissInterval)
       && !(has_asked_q && now_i[19:0] - asked_q < MissSpacing);
   assign standing_d = '{standing_q.is_queued
@@ -248,7 +266,7 @@ module riptide_sequencer
         if (cause == CauseReady) is_retry_q <= picks_retry;
       end
       Load: begin
-        {qp_o, standing_q, turn_o, lease_o} <= {admitted, standing, turn, lease_i};
+        {qp_q, standing_q, turn_o, lease_o} <= {admitted, standing, turn, lease_i};
         {counts_q, events_q, wants_slot_q} <= {admission.counts, admission.events,
             admission.wants_slot};
         {committed_q, aborted_q, keeps_q, missed_q, retries_q} <= {cause_o == CauseCommand, 4'b0};
@@ -261,15 +279,15 @@ module riptide_sequencer
         automatic events_t events = events_q | progress_i.events;
         automatic logic keeps = cause_o == CausePacket
             && (turn_o.defers || progress_i.keeps_packet);
-        qp_o <= qp_i;
-        if (lost_completion_i) qp_o.cq_failed <= 1'b1;
+        qp_q <= qp_i;
+        if (lost_completion_i) qp_q.cq_failed <= 1'b1;
         if (frame_i.valid && frame_i.length != 0 && qp_o.rate.is_slowed) begin
-          qp_o.rate.credit <= qp_o.rate.credit - 22'd125 * 22'(cost(frame_i));
-          qp_o.rate.bytes <= qp_o.rate.bytes + 31'(frame_i.length);
+          qp_q.rate.credit <= qp_o.rate.credit - 22'd125 * 22'(cost(frame_i));
+          qp_q.rate.bytes <= qp_o.rate.bytes + 31'(frame_i.length);
         end
         if (progress_i.done && asks_slot) begin
           events |= raise(EventKindFlowMiss);
-          {qp_o.has_asked, qp_o.asked, has_asked_q, asked_q} <=
+          {qp_q.has_asked, qp_q.asked, has_asked_q, asked_q} <=
               {1'b1, now_i[25:10], 1'b1, now_i[19:0]};
         end
         {counts_q, events_q, committed_q} <= {counts_q | progress_i.counts, events,
@@ -285,7 +303,7 @@ module riptide_sequencer
         end else if (progress_i.done) begin
           {turn_o.unit, keeps_q} <= {UnitNone, keeps};
           if (turn_o.recalls && !progress_i.keeps_packet)
-            qp_o.gaps.lanes[turn_o.lane].recall <= RecallSpent;
+            qp_q.gaps.lanes[turn_o.lane].recall <= RecallSpent;
           // A doorbell's turn says nothing of how the QP's own are going.
           if (turn_o.unit != UnitNotify) standing_q.tries <= '0;
           state_q <= events != 0 ? Raise : cause_o == CausePacket && !keeps ? Release : Store;
@@ -299,7 +317,7 @@ module riptide_sequencer
         if (turn_o.is_marked && settings_i.congestion_control
             && !(qp_o.has_notified
             && now_i[19:0] - qp_o.notified < 20'(settings_i.cnp_interval))) begin
-          {qp_o.responder.owes_cnp, qp_o.has_notified, qp_o.notified} <= {2'b11, now_i[19:0]};
+          {qp_q.responder.owes_cnp, qp_q.has_notified, qp_q.notified} <= {2'b11, now_i[19:0]};
         end
       end
       default: state_q <= Pick;

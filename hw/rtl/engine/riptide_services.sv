@@ -8,9 +8,10 @@ module riptide_services
   import riptide_call_pkg::*;
 #(
     parameter int Bytes = 64,
-    parameter int Cqs   = 1024,
-    parameter int Srqs  = 256,
-    parameter int Keys  = 1024
+    parameter int Cqs = 1024,
+    parameter int Srqs = 256,
+    parameter int Keys = 1024,
+    parameter bit HasFlows = 1'b1
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -78,7 +79,7 @@ module riptide_services
   dma_t walker_dma, cqs_dma, flows_dma;
   counts_t cqs_counts, walker_counts;
   event_request_t cqs_event, srqs_event;
-  logic abort, has_windows, empties, keys_write, cqs_write, srqs_write;
+  logic abort, has_windows, keys_write, cqs_write, srqs_write;
 
   assign abort = abort_i || rst_i;
   assign line = line_i | translate_line | slots_line | cqs_line;
@@ -160,33 +161,42 @@ module riptide_services
       .counts_o(walker_counts)
   );
 
-  riptide_flows u_flows (
-      .abort_i(abort),
-      .request_i(flow_i | walker_flow),
-      .result_o(flow_o),
-      .finds_i(loads_i),
-      .has_windows_o(has_windows),
-      .key_o(flows_key),
-      .key_i(key_o),
-      .translate_o(flows_translate),
-      .translate_i(translated),
-      .dma_o(flows_dma),
-      .dma_ready_i(dma_ready_i[0]),
-      .empties_o(empties),
-      .emptied_i(hold_o.purged),
-      .*
-  );
+  if (HasFlows) begin : gen_flows
+    logic empties;
 
-  riptide_holds u_holds (
-      .slot_i(lease_i.slot),
-      .request_i(hold_i),
-      .result_o(hold_o),
-      .empties_i(empties),
-      .emptied_i(flow_i.index),
-      .recalls_i(loads_i),
-      .packet_o(held_o),
-      .*
-  );
+    riptide_flows u_flows (
+        .abort_i(abort),
+        .request_i(flow_i | walker_flow),
+        .result_o(flow_o),
+        .finds_i(loads_i),
+        .has_windows_o(has_windows),
+        .key_o(flows_key),
+        .key_i(key_o),
+        .translate_o(flows_translate),
+        .translate_i(translated),
+        .dma_o(flows_dma),
+        .dma_ready_i(dma_ready_i[0]),
+        .empties_o(empties),
+        .emptied_i(hold_o.purged),
+        .*
+    );
+
+    riptide_holds u_holds (
+        .slot_i(lease_i.slot),
+        .request_i(hold_i),
+        .result_o(hold_o),
+        .empties_i(empties),
+        .emptied_i(flow_i.index),
+        .recalls_i(loads_i),
+        .packet_o(held_o),
+        .*
+    );
+  end else begin : gen_no_flows
+    logic unused;
+    assign unused = ^{loads_i, qp_i, recalled_i, flow_i, hold_i, walker_flow};
+    assign {lease_o, has_windows, flow_o, flows_key, flows_translate, flows_dma} = '0;
+    assign {hold_o, held_o} = '0;
+  end
 
   riptide_cqs #(
       .Cqs(Cqs)

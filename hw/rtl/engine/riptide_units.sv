@@ -14,6 +14,7 @@ module riptide_units
     parameter int Handles = 256,
     parameter int Contexts = 240,
     parameter int RecordBlocks = 1024,
+    parameter capabilities_t Without = '0,
     parameter int LinkSpeed = 100_000
 ) (
     input logic clk_i,
@@ -89,6 +90,7 @@ module riptide_units
   psn_t early_heard;
   logic [2:0] retire_state, place_state, respond_state;
   progress_t progress[UnitPace+1];
+  logic seeks, is_early, tends_gaps;
 
   line_request_t command_line, replay_line;
   slot_request_t transmit_slot, retire_slot, place_slot, seek_slot, early_slot;
@@ -111,7 +113,10 @@ module riptide_units
   assign dma_o = command_dma | early_dma | respond_dma;
   assign unit = turn_i.unit;
   assign progress[UnitNone] = '0;
-  assign progress_o = progress[unit];
+  assign {seeks, is_early, tends_gaps} =
+      Without.flows ? '0 : {unit == UnitSeek, unit == UnitEarly, unit == UnitGaps};
+  assign progress_o = Without.flows && unit inside {UnitSeek, UnitEarly, UnitGaps} ? '0
+      : progress[unit];
 
   // A connection's payload is sent ECN-capable.
   always_comb begin
@@ -131,13 +136,13 @@ module riptide_units
       UnitPlace: {qp_o.responder, qp_o.state} = {place_responder, place_state};
       UnitReplay: qp_o.responder = replay_responder;
       UnitRespond: {qp_o.responder, qp_o.state} = {respond_responder, respond_state};
-      UnitSeek: qp_o.requester.seeker = seeker;
-      UnitEarly: {qp_o.gaps, qp_o.requester.heard} = {early_gaps, early_heard};
-      UnitGaps: {qp_o.gaps, qp_o.requester, qp_o.responder} =
-          {gaps_gaps, gaps_requester, gaps_responder};
       UnitPace: qp_o.rate = rate;
       default: ;
     endcase
+    if (seeks) qp_o.requester.seeker = seeker;
+    if (is_early) {qp_o.gaps, qp_o.requester.heard} = {early_gaps, early_heard};
+    if (tends_gaps)
+      {qp_o.gaps, qp_o.requester, qp_o.responder} = {gaps_gaps, gaps_requester, gaps_responder};
   end
 
   logic [31:0] entry, transmit_handle, handle_index;
@@ -197,7 +202,8 @@ module riptide_units
   riptide_command #(
       .Qps(Qps),
       .Handles (Handles),
-      .Contexts(Contexts)
+      .Contexts(Contexts),
+      .Without(Without)
   ) u_command (
       .active_i(unit == UnitCommand),
       .ring_i(command_ring_i),
@@ -296,7 +302,7 @@ module riptide_units
       .*
   );
   riptide_seek u_seek (
-      .active_i(unit == UnitSeek),
+      .active_i(seeks),
       .seeker_o(seeker),
       .progress_o(progress[UnitSeek]),
       .sought_i(turn_i.sought),
@@ -305,7 +311,7 @@ module riptide_units
   );
 
   riptide_early u_early (
-      .active_i(unit == UnitEarly),
+      .active_i(is_early),
       .gaps_o(early_gaps),
       .heard_o(early_heard),
       .progress_o(progress[UnitEarly]),
@@ -317,7 +323,7 @@ module riptide_units
   );
 
   riptide_gaps u_gaps (
-      .active_i(unit == UnitGaps),
+      .active_i(tends_gaps),
       .gaps_o(gaps_gaps),
       .requester_o(gaps_requester),
       .responder_o(gaps_responder),

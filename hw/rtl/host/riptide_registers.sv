@@ -13,6 +13,7 @@ module riptide_registers
     parameter int Handles = 256,
     parameter int Contexts = 240,
     parameter int RecordBlocks = 1024,
+    parameter capabilities_t Without = '0,
     parameter int LinkSpeed = 100_000,
     parameter int TimeScale = 1
 ) (
@@ -56,9 +57,7 @@ module riptide_registers
     output logic busy_o
 );
   localparam int DoorbellOffset = 'h1_0000;
-  localparam capabilities_t Capabilities = '{ethernet: 1'b1, interrupts: 1'b1, atomics: 1'b1,
-      fast_registration: 1'b1, flows: 1'b1, congestion_control: 1'b1, pause: 1'b1,
-      streams: 1'b1, steering: 1'b1, default: '0};
+  localparam capabilities_t Always = '{atomics: 1'b1, fast_registration: 1'b1, default: '0};
 
   logic [63:0] counters_q[NumCounter];
   logic [31:0] tunables[NumTunable];
@@ -104,7 +103,7 @@ module riptide_registers
     unique case (offset)
       RegisterMagic: value = Magic;
       RegisterVersion: value = Version;
-      RegisterCapabilities: value = Capabilities;
+      RegisterCapabilities: value = Always | Optional & ~Without;
       RegisterTimeScale: value = TimeScale;
       RegisterStatus: value = device_status_t'{ready: is_ready_i, link_up: link_up_i,
           fatal: is_fatal_i, default: '0};
@@ -127,10 +126,10 @@ module riptide_registers
       RegisterMaxReads: value = MaxReads;
       RegisterReplayRecords: value = RecordBlocks * MaxReads;
       RegisterMaxMtu: value = MaxMtu;
-      RegisterFlowSlots: value = FlowSlots;
-      RegisterTidEntries: value = TidEntries;
-      RegisterSteeringRules: value = Rules;
-      RegisterStreamPorts: value = 1;
+      RegisterFlowSlots: value = Without.flows ? 0 : FlowSlots;
+      RegisterTidEntries: value = Without.flows ? 0 : TidEntries;
+      RegisterSteeringRules: value = Without.steering ? 0 : Rules;
+      RegisterStreamPorts: value = Without.streams ? 0 : 1;
       default: value = '0;
     endcase
     for (int i = 0; i < NumTunable; i++) if (offset == RegisterTunables + 16'(4 * i)) value =
@@ -140,6 +139,8 @@ module riptide_registers
     if (!is_control) value = '0;
     port_o = port_q;
     port_o.is_open = is_enabled_q && link_up_i;
+    if (Without.ethernet) port_o.qp = '0;
+    if (Without.pause) {port_o.sends_pause, port_o.honours_pause, port_o.pfc} = '0;
   end
 
   always_ff @(posedge clk_i) begin
@@ -192,9 +193,9 @@ module riptide_registers
   endfunction
 
   assign settings_o = '{
-      selective_repeat: 1'(setting(TunableSelectiveRepeat)),
+      selective_repeat: 1'(setting(TunableSelectiveRepeat)) && !Without.flows,
       flow_threshold: setting(TunableFlowThreshold),
-      congestion_control: 1'(setting(TunableCongestionControl)),
+      congestion_control: 1'(setting(TunableCongestionControl)) && !Without.congestion_control,
       cnp_interval: 12'(setting(TunableCnpInterval)),
       cnp_dscp: 6'(setting(TunableCnpDscp)),
       gain_shift: 4'(setting(TunableGainShift)),

@@ -6,7 +6,8 @@ module riptide_ingress
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
 #(
-    parameter int Bytes = 64
+    parameter int Bytes = 64,
+    parameter capabilities_t Without = '0
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -119,7 +120,7 @@ module riptide_ingress
   riptide_byte_ram #(
       .Bytes(Bytes),
       .Bits(RxBits),
-      .Rings(2),
+      .Rings(Without.flows ? 1 : 2),
       .AlignedWrites(1'b1)
   ) u_buffer (
       .clk_i,
@@ -164,7 +165,7 @@ module riptide_ingress
       .port_i,
       .sources_i,
       .key_o(key),
-      .steered_i(steered),
+      .steered_i(Without.steering ? '0 : steered),
       .accepts_o,
       .packet_o,
       .qp_o,
@@ -175,7 +176,7 @@ module riptide_ingress
   riptide_steering u_steering (
       .clk_i,
       .rst_i,
-      .write_i(control_write_i),
+      .write_i(Without.steering ? '0 : control_write_i),
       .takes_loopback_o,
       .key_i(key),
       .from_wire_i(judging_q.from_wire),

@@ -2,10 +2,12 @@
 
 // The Ethernet port: both frame buffers, loopback between them, and flow control.
 module riptide_port
+  import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
 #(
     parameter int Bytes = 64,
+    parameter capabilities_t Without = '0,
     parameter int LinkSpeed = 100_000
 ) (
     input logic clk_i,
@@ -94,7 +96,8 @@ module riptide_port
   assign busy_o = busy != 0 || !sent_empty;
 
   riptide_ingress #(
-      .Bytes(Bytes)
+      .Bytes  (Bytes),
+      .Without(Without)
   ) u_ingress (
       .valid_i({egress_valid[1] && !stops_i, rx_valid_i && !stops_i}),
       .ready_o(ingress_ready),
@@ -159,8 +162,8 @@ module riptide_port
       .sent_ready_i(sent_ready),
       .sent_o(sent),
       .loops_raw_i(takes_loopback),
-      .paused_i(paused),
-      .sends_pause_i(sends_pause),
+      .paused_i(Without.pause ? '0 : paused),
+      .sends_pause_i(sends_pause && !Without.pause),
       .stops_peer_i(stops_peer),
       .sent_pause_o(sent_pause),
       .valid_o(egress_valid),

@@ -29,7 +29,7 @@ const BLOCKS: [&str; 12] = [
     "u_port.u_arrivals",
     "u_port.u_pause",
     "u_port.u_egress",
-    "u_stream",
+    "gen_stream.u_stream",
 ];
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
