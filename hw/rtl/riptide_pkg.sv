@@ -34,6 +34,13 @@ package riptide_pkg;
   // The most packets that a QP leaves unacknowledged.
   localparam int Window = 1024;
 
+  // The core may wait for a read's data before it takes more doorbells, and some buses bring that
+  // data only after the accesses before it. A shell queues this many, which is more than a host can
+  // send meanwhile.
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int PostedAccesses = 2048;
+  /* verilator lint_on UNUSEDPARAM */
+
   // What a core can be built without.
   localparam capabilities_t Optional = '{ethernet: 1'b1, interrupts: 1'b1, flows: 1'b1,
       congestion_control: 1'b1, pause: 1'b1, streams: 1'b1, steering: 1'b1, default: '0};

@@ -2,10 +2,19 @@
 
 // What is simulated: the core, with some logic on its stream port. The other ports are the core's.
 module riptide_card
+  import riptide_abi_pkg::*;
   import riptide_pkg::*;
 #(
     parameter int Bytes = 64,
-    parameter int Qps   = 256
+    // Small tables are quick to sweep.
+    parameter int Qps = 256,
+    parameter int Cqs = Qps,
+    parameter int Srqs = 64,
+    parameter int Keys = 4096,
+    parameter int Handles = 256,
+    parameter int Contexts = 240,
+    parameter int RecordBlocks = 256,
+    parameter capabilities_t Without = '0
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -73,15 +82,17 @@ module riptide_card
       ? core_alarm : 46'(fabric_alarm);
   always_ff @(posedge clk_i) was_offered_q <= is_valid && passes && !is_ready;
 
-  // Small tables are quick to sweep. The simulation is thousands of times slower than a chip.
+  // The simulation is thousands of times slower than a chip.
   riptide_core #(
       .Bytes(Bytes),
       .Qps(Qps),
-      .Cqs(Qps),
-      .Srqs(64),
-      .Keys(4096),
-      .Handles(256),
-      .RecordBlocks(256),
+      .Cqs(Cqs),
+      .Srqs(Srqs),
+      .Keys(Keys),
+      .Handles(Handles),
+      .Contexts(Contexts),
+      .RecordBlocks(RecordBlocks),
+      .Without(Without),
       .TimeScale(20)
   ) u_core (
       .stream_open_o(is_open),

@@ -119,7 +119,7 @@ fn synthesize(family: Family, options: &Options) -> Result<()> {
     println!("| block                | LUTs    | flip-flops | RAM in Mbit | DSPs | LUTs in path |");
     println!("| -------------------- | ------- | ---------- | ----------- | ---- | ------------ |");
     for (name, figures) in BLOCKS.iter().chain(&["between them"]).zip(&blocks) {
-        row(&name.replace("u_", ""), figures);
+        row(&name.replace("gen_stream.", "").replace("u_", ""), figures);
     }
     row(
         "all",

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Offers riptide.ko the core in a Corundum NIC. Corundum's structures are not
+ * stable, so only this knows them, and it is built against the user's own.
+ */
+#include <linux/module.h>
+#include <linux/pci.h>
+#include <linux/riptide.h>
+
+#include "mqnic.h"
+
+static void stop_dma(struct riptide_hosted *hosted)
+{
+	struct device *nic = hosted->adev.dev.parent;
+
+	dev_crit(nic, "stopping all DMA, since Riptide's core cannot be reset\n");
+	pci_clear_master(to_pci_dev(nic));
+}
+
+static void release(struct device *device)
+{
+	kfree(container_of(device, struct riptide_hosted, adev.dev));
+}
+
+static int riptide_mqnic_probe(struct auxiliary_device *app, const struct auxiliary_device_id *id)
+{
+	struct mqnic_dev *nic = container_of(app, struct mqnic_adev, adev)->mdev;
+	struct riptide_hosted *hosted;
+	int error;
+
+	if (!dev_is_pci(nic->dev))
+		return dev_err_probe(&app->dev, -ENODEV, "only a PCI NIC can be bridged\n");
+	if (!nic->app_hw_regs_size || !nic->interface[0] || !nic->interface[0]->ndev[0])
+		return dev_err_probe(&app->dev, -ENODEV,
+				     "the NIC has no application BAR or no port\n");
+
+	hosted = kzalloc(sizeof(*hosted), GFP_KERNEL);
+	if (!hosted)
+		return -ENOMEM;
+	hosted->adev.name = RIPTIDE_HOSTED_NAME;
+	hosted->adev.id = app->id;
+	hosted->adev.dev.parent = nic->dev;
+	hosted->adev.dev.release = release;
+	hosted->size = sizeof(*hosted);
+	hosted->netdev = nic->interface[0]->ndev[0];
+	hosted->bar_start = nic->app_hw_regs_phys;
+	hosted->bar_size = nic->app_hw_regs_size;
+	hosted->stop_dma = stop_dma;
+
+	error = auxiliary_device_init(&hosted->adev);
+	if (error) {
+		kfree(hosted);
+		return error;
+	}
+	error = __auxiliary_device_add(&hosted->adev, RIPTIDE_MODULE_NAME);
+	if (error) {
+		auxiliary_device_uninit(&hosted->adev);
+		return error;
+	}
+	auxiliary_set_drvdata(app, &hosted->adev);
+	return 0;
+}
+
+static void riptide_mqnic_remove(struct auxiliary_device *app)
+{
+	struct auxiliary_device *hosted = auxiliary_get_drvdata(app);
+
+	auxiliary_device_delete(hosted);
+	auxiliary_device_uninit(hosted);
+}
+
+/* The block's APP_ID. */
+static const struct auxiliary_device_id ids[] = { { .name = "mqnic.app_12347270" }, {} };
+MODULE_DEVICE_TABLE(auxiliary, ids);
+
+static struct auxiliary_driver riptide_mqnic_driver = {
+	.probe = riptide_mqnic_probe,
+	.remove = riptide_mqnic_remove,
+	.id_table = ids,
+};
+module_auxiliary_driver(riptide_mqnic_driver);
+
+MODULE_DESCRIPTION("The bridge from Corundum's driver to Riptide's");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,11 @@
+// The smallest core that is still a NIC of its own. It is without flows, congestion control, pauses,
+// streams and steering.
+-GBytes=8
+-GQps=16
+-GCqs=16
+-GSrqs=4
+-GKeys=64
+-GHandles=16
+-GContexts=16
+-GRecordBlocks=16
+-GWithout=15872

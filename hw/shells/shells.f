@@ -1,0 +1,7 @@
+// What all shells share. It comes after the core's list.
++incdir+common
+common/riptide_synchronizer.sv
+common/riptide_reset.sv
+common/riptide_crossing.sv
+mac/riptide_mac_rx.sv
+mac/riptide_mac_tx.sv
