@@ -29,4 +29,4 @@ $(out)/xdp.o: applications/xdp.c
 	clang --target=bpf $(CFLAGS) -g0 -I/usr/include/x86_64-linux-gnu -c -o $@ $<
 
 tidy:
-	clang-tidy --quiet --config-file=.clang-tidy */*.c ../Documentation/examples/*.c -- $(CFLAGS) $$(mpicc --showme:compile)
+	clang-tidy --quiet --config-file=.clang-tidy applications/*.c verbs/*.c ../Documentation/examples/*.c -- $(CFLAGS) $$(mpicc --showme:compile)

@@ -157,6 +157,10 @@ patience() {
 	[[ $1 != read ]] || echo -o 16
 }
 
+rping_works() {
+	pair near rping -s -V -C 3 -- rping -c -V -C 3 -a @server
+}
+
 is_registered_anew() {
 	local found=(/sys/bus/pci/devices/0000:00:10.0/{net/eth*,infiniband_verbs/*})
 	[[ -e ${found[0]} && -e ${found[1]} ]]

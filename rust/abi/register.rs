@@ -200,7 +200,7 @@ pub const fn join_mac([low, high]: [u32; 2]) -> [u8; 6] {
 flags! {
     /// What a NIC has beyond RC, UC, UD and SRQs. Software ignores bits that it does not know.
     struct Capabilities: u32 {
-        /// Ethernet QPs and the `Port` registers. Without them the port is someone else's.
+        /// Ethernet QPs. Without them the port is someone else's, and of the `Port` registers only `PortMtu` and `ENABLE` count.
         ETHERNET = 0,
         /// Event rings raise interrupts. Without this the driver must poll them.
         INTERRUPTS = 1,

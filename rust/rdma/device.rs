@@ -143,8 +143,8 @@ impl<D: Driver> Device<D> {
     }
 
     /// The device to do DMA for.
-    pub fn parent(&self) -> &device::Device<Bound> {
-        // SAFETY: Registration sets `dma_device` to the parent, which is bound by the invariants.
+    pub fn dma_device(&self) -> &device::Device<Bound> {
+        // SAFETY: This is the parent or one above it, and so is bound by the invariants.
         unsafe { device::Device::from_raw((*self.as_raw()).dma_device.cast()) }
     }
 
@@ -216,12 +216,12 @@ pub struct Registration<D: Driver> {
 
 /// How a device is attached.
 pub struct Setup<'a> {
-    /// The device that does the DMA.
+    /// The device that the driver is bound to.
     pub parent: &'a device::Device<Bound>,
-    /// The port's interface.
+    /// The one that does the DMA: the same, or one above it.
+    pub dma: &'a device::Device<Bound>,
+    /// The port's interface. The GUID is made from its permanent address.
     pub interface: net::Interface<'a>,
-    /// The MAC address that the GUID is made from.
-    pub mac: [u8; 6],
     /// How many completion vectors there are.
     pub completion_vectors: u16,
     /// The driver's module.
@@ -269,9 +269,8 @@ impl<D: Driver> Registration<D> {
             is_registered: false,
             _data: PhantomData,
         };
-        let parent = core::ptr::from_ref(setup.parent)
-            .cast_mut()
-            .cast::<bindings::device>();
+        let [parent, dma] =
+            [setup.parent, setup.dma].map(|device| core::ptr::from_ref(device).cast_mut().cast());
         // SAFETY: Nothing else has the device until it is registered. `device::Device` is a
         // transparent `struct device`. The core copies the operations. The group and the
         // definition are in allocations that the device's data keeps.
@@ -281,9 +280,9 @@ impl<D: Driver> Registration<D> {
             (*raw).driver_def = definition;
             (*raw).num_comp_vectors = setup.completion_vectors.into();
             (*raw).local_dma_lkey = D::LOCAL_DMA_KEY;
-            bindings::rust_rdma_init_device(raw, parent, setup.mac.as_ptr());
+            bindings::rust_rdma_init_device(raw, parent, setup.interface.as_raw());
             // So that a huge page stays one segment.
-            bindings::rust_rdma_set_max_segment(parent, 1 << 31);
+            bindings::rust_rdma_set_max_segment(dma, 1 << 31);
             bindings::ib_set_device_ops(raw, &*ops);
             to_result(bindings::ib_device_set_netdev(
                 raw,
@@ -293,7 +292,7 @@ impl<D: Driver> Registration<D> {
             to_result(bindings::ib_register_device(
                 raw,
                 D::NAME.as_char_ptr(),
-                parent,
+                dma,
             ))?;
         }
         device.is_registered = true;

@@ -90,8 +90,12 @@ void rust_rdma_pci_set_handlers(void *driver, const struct pci_error_handlers *h
 	pci_driver->shutdown = shutdown;
 }
 
-void rust_rdma_init_device(struct ib_device *device, struct device *parent, const u8 *mac)
+void rust_rdma_init_device(struct ib_device *device, struct device *parent,
+			   const struct net_device *netdev)
 {
+	const u8 *mac =
+		is_zero_ether_addr(netdev->perm_addr) ? netdev->dev_addr : netdev->perm_addr;
+
 	device->dev.parent = parent;
 	addrconf_addr_eui48((u8 *)&device->node_guid, mac);
 }

@@ -15,6 +15,7 @@
 #include <rdma/iter.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include "../../include/linux/riptide.h"
 #include "net_helpers.h"
 
 enum {
@@ -74,7 +75,8 @@ void rust_rdma_pci_set_handlers(void *driver, const struct pci_error_handlers *h
 struct ib_device *rust_rdma_alloc_device(size_t size);
 struct device *rust_rdma_device_of(struct ib_device *device);
 struct ib_device *rust_rdma_device_from(struct device *device);
-void rust_rdma_init_device(struct ib_device *device, struct device *parent, const u8 *mac);
+void rust_rdma_init_device(struct ib_device *device, struct device *parent,
+			   const struct net_device *netdev);
 void rust_rdma_query_link(struct ib_device *device, struct ib_port_attr *attr);
 struct ib_ucontext *rust_rdma_udata_context(struct ib_udata *udata);
 int rust_rdma_no_udata_io(struct ib_udata *udata);

@@ -206,12 +206,7 @@ impl<D: Driver> Device<D> {
 
     /// The MAC address.
     pub fn address(&self) -> [u8; 6] {
-        // SAFETY: An Ethernet interface has an address of this length.
-        unsafe {
-            bindings::rust_rdma_netdev_mac(self.as_raw())
-                .cast::<[u8; 6]>()
-                .read_volatile()
-        }
+        Interface(self.as_raw(), PhantomData).address()
     }
 
     /// Reports whether the link is up.
@@ -310,6 +305,24 @@ pub struct Registration<D: Driver>(Devres<Allocated<D>>);
 pub struct Interface<'a>(*mut bindings::net_device, PhantomData<&'a ()>);
 
 impl Interface<'_> {
+    /// # Safety
+    ///
+    /// `raw` must be an Ethernet interface that stays registered for the result's lifetime.
+    #[cfg(CONFIG_AUXILIARY_BUS)]
+    pub(crate) unsafe fn from_raw(raw: *mut bindings::net_device) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    /// Its MAC address. One that is being changed may be read half old.
+    pub fn address(self) -> [u8; 6] {
+        // SAFETY: An Ethernet interface has an address of this length.
+        unsafe {
+            bindings::rust_rdma_netdev_mac(self.as_raw())
+                .cast::<[u8; 6]>()
+                .read_volatile()
+        }
+    }
+
     pub(crate) fn as_raw(self) -> *mut bindings::net_device {
         self.0
     }

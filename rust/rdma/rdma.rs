@@ -58,6 +58,8 @@ pub mod context;
 pub mod cq;
 pub mod debugfs;
 pub mod device;
+#[cfg(CONFIG_AUXILIARY_BUS)]
+pub mod hosted;
 pub mod mr;
 pub mod net;
 mod object;
@@ -66,6 +68,7 @@ pub mod pd;
 pub mod qp;
 pub mod srq;
 pub mod steering;
+pub mod supervisor;
 mod tunables;
 pub mod umem;
 pub mod work;

@@ -47,6 +47,11 @@ pub use device::{Device, Step};
 pub use host::{DmaError, Host};
 pub use nic::Nic;
 
+/// Whether a frame is RoCEv2, for whatever address.
+pub fn is_roce(frame: &[u8]) -> bool {
+    packet::parse_outer(frame).is_some()
+}
+
 /// A moment, in nanoseconds from any fixed start.
 pub type Time = u64;
 

@@ -16,9 +16,10 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use pcap_file::pcap::{PcapPacket, PcapWriter};
 use pcap_file::PcapError;
 use riptide_cable::{Cable, Faults};
-use riptide_model::{Frame, Step, Time};
+use riptide_model::{is_roce, Frame, Step, Time};
 
 use crate::card::Card;
+use crate::hosted;
 use crate::stream::Outbox;
 
 /// The rounds of work in one spell with the lock. A round moves up to a frame each way.
@@ -36,7 +37,8 @@ pub enum End {
 }
 
 struct State {
-    ends: [End; 2],
+    /// The two sides, and maybe [`hosted::END`].
+    ends: Vec<End>,
     /// What each end has sent.
     cables: [Cable; 2],
     /// The capture, until writing it fails.
@@ -81,7 +83,8 @@ impl State {
             self.send(side, now, frame);
         }
         while let Some(frame) = self.cables[side].receive(now) {
-            match &mut self.ends[1 - side] {
+            let passes = side == 1 && self.ends.len() > hosted::END && !is_roce(&frame);
+            match &mut self.ends[if passes { hosted::END } else { 1 - side }] {
                 End::Card(card) => card.nic.receive(&mut card.host, now, &frame),
                 End::Stream(outbox) => outbox.push(now, frame),
             }
@@ -104,7 +107,7 @@ impl State {
 }
 
 impl Bench {
-    pub fn new(ends: [End; 2], faults: Faults, seed: u64, pcap: Option<&Path>) -> Result<Self> {
+    pub fn new(ends: Vec<End>, faults: Faults, seed: u64, pcap: Option<&Path>) -> Result<Self> {
         let create = |path: &Path| {
             let file =
                 File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
@@ -138,7 +141,7 @@ impl Bench {
             .iter()
             .any(|end| matches!(end, End::Stream(outbox) if !outbox.is_empty()))
         {
-            self.for_stream.notify_one();
+            self.for_stream.notify_all();
         }
         if is_idle {
             state.next_alarm(now)
@@ -189,7 +192,7 @@ impl Bench {
     /// Notes that the machine at `side` has gone, which takes the other's link down.
     pub fn unplug(&self, side: usize) {
         self.with_card(side, |card, _| card.reset());
-        self.with_card(1 - side, |card, now| {
+        self.with_card(1 - side % 2, |card, now| {
             card.nic.set_link(&mut card.host, now, false)
         });
     }
@@ -197,7 +200,7 @@ impl Bench {
     /// Takes a frame from the stream at `side`.
     pub fn send(&self, side: usize, frame: Frame) {
         let mut state = self.state.lock();
-        state.send(side, self.now(), frame);
+        state.send(side % 2, self.now(), frame);
         self.pump_and_hand_over(&mut state);
     }
 
@@ -218,7 +221,10 @@ impl Bench {
 
     /// Completes the capture, and a core's waveform.
     pub fn finish(&self) -> Result<()> {
-        self.state.lock().ends = [(); 2].map(|()| End::Stream(Outbox::default()));
+        self.state
+            .lock()
+            .ends
+            .fill_with(|| End::Stream(Outbox::default()));
         let pcap = std::mem::replace(&mut self.state.lock().pcap, Ok(None));
         pcap.and_then(|pcap| {
             pcap.map_or(Ok(()), |pcap| {

@@ -2,8 +2,10 @@
 
 //! The card's PCI configuration space. On a board, the PCIe block supplies this.
 
-use riptide_abi::register::{PCI_DEVICE, PCI_VENDOR};
+use riptide_abi::register::{Capabilities, PCI_DEVICE, PCI_VENDOR};
 use riptide_model::Config;
+
+use crate::hosted;
 
 pub const SIZE: usize = 4096;
 
@@ -47,7 +49,12 @@ pub struct ConfigSpace {
 
 impl ConfigSpace {
     pub fn new(config: &Config) -> Self {
-        let id = (u32::from(PCI_DEVICE) << 16) | u32::from(PCI_VENDOR);
+        let [vendor, device] = if config.capabilities.contains(Capabilities::ETHERNET) {
+            [PCI_VENDOR, PCI_DEVICE]
+        } else {
+            hosted::PCI_ID
+        };
+        let id = (u32::from(device) << 16) | u32::from(vendor);
         // Each register's offset, value and writable bits.
         let registers = [
             (0x00, id, 0),

@@ -8,6 +8,7 @@ mod bench;
 mod card;
 mod config_space;
 mod fault;
+mod hosted;
 mod memory;
 mod stream;
 mod vfio;
@@ -46,6 +47,10 @@ struct Options {
     #[arg(long, value_name = "SOCKET")]
     netdev: Option<PathBuf>,
 
+    /// Make the first NIC a core inside another NIC, whose `-netdev stream` is listened for here.
+    #[arg(long, value_name = "SOCKET", conflicts_with = "rtl")]
+    host: Option<PathBuf>,
+
     /// The cable's faults, such as loss=1%,reorder=1%,duplicate=1%,mark=1%,junk=5,delay=10us.
     #[arg(
         long,
@@ -72,7 +77,10 @@ fn make_nic(options: &Options, side: usize) -> Result<Box<dyn Device>> {
     // A locally administered address, then "RIPT" and the end's number.
     let mac = [0x02, b'R', b'I', b'P', b'T', side as u8 + 1];
     let Some(library) = options.rtl.get(side) else {
-        return Ok(Box::new(Nic::new(Config::new(mac))));
+        return Ok(Box::new(Nic::new(match (side, &options.host) {
+            (0, Some(_)) => hosted::trim(Config::new(mac)),
+            _ => Config::new(mac),
+        })));
     };
     let waveform = options.waveform.as_deref().filter(|_| side == 0);
     if let Some(path) = waveform {
@@ -102,10 +110,12 @@ fn main() -> Result<()> {
         .map(|side| make_nic(&options, side))
         .collect::<Result<Vec<_>>>()?;
     let configs: Vec<_> = nics.iter().map(|nic| nic.config().clone()).collect();
-    let mut cards = nics
+    let streams: Vec<_> = options.netdev.iter().chain(&options.host).collect();
+    let ends = nics
         .into_iter()
-        .map(|nic| End::Card(Box::new(Card::new(nic))));
-    let ends = [(); 2].map(|()| cards.next().unwrap_or(End::Stream(Default::default())));
+        .map(|nic| End::Card(Box::new(Card::new(nic))))
+        .chain(streams.iter().map(|_| End::Stream(Default::default())))
+        .collect();
     let bench = Arc::new(Bench::new(
         ends,
         options.wire,
@@ -113,9 +123,9 @@ fn main() -> Result<()> {
         options.pcap.as_deref(),
     )?);
 
-    if let Some(path) = &options.netdev {
+    for (end, path) in (configs.len()..).zip(&streams) {
         let (bench, listener) = (bench.clone(), listen(path)?);
-        thread::spawn(move || stream::serve(&bench, 1, &listener));
+        thread::spawn(move || stream::serve(&bench, end, &listener));
     }
     let mut servers = Vec::new();
     for (side, (path, config)) in options.nic.iter().zip(configs).enumerate() {
@@ -130,7 +140,7 @@ fn main() -> Result<()> {
     let served = servers
         .into_iter()
         .try_for_each(|server| server.join().expect("panics abort"));
-    for path in options.nic.iter().chain(&options.netdev) {
+    for path in options.nic.iter().chain(streams) {
         // Someone else may have cleaned up already.
         let _ = std::fs::remove_file(path);
     }

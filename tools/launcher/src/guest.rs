@@ -13,7 +13,7 @@ use std::time::Instant;
 use anyhow::{ensure, Result};
 use rustix::process::{getgid, getuid};
 
-use crate::options::Peer;
+use crate::options::{Nic, Peer};
 use crate::service::Service;
 use crate::streams::Streams;
 use crate::{kernel_log, qemu, Run};
@@ -117,14 +117,14 @@ impl Guest {
             .join(run.options.kernel.name())
             .join("riptide.ko");
         let settings: [(&str, OsString); 10] = [
-            (
-                "RIPTIDE_NIC",
-                if run.cores.is_empty() { "model" } else { "rtl" }.into(),
-            ),
+            ("RIPTIDE_NIC", run.options.nic.name().into()),
             // Whether a test from one end would be the same as from the other.
             (
                 "RIPTIDE_ALIKE",
-                if run.options.peer != Peer::Rxe && run.cores.len() != 1 {
+                if run.options.peer != Peer::Rxe
+                    && run.options.nic != Nic::Hosted
+                    && run.cores.len() != 1
+                {
                     "yes"
                 } else {
                     ""

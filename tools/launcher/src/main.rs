@@ -79,6 +79,7 @@ impl Run {
         let flavour = options.kernel.name();
         let make = Command::new("make")
             .args(["-s", "--no-print-directory", &format!("module-{flavour}")])
+            .args((options.nic == Nic::Hosted).then(|| format!("hosted-{flavour}")))
             .current_dir(&top)
             .stdin(Stdio::null())
             .stdout(std::io::stderr())
@@ -125,6 +126,9 @@ impl Run {
         command.args(["--wire", &options.wire, "--seed", &options.seed.to_string()]);
         if let Some(pcap) = &options.pcap {
             command.arg("--pcap").arg(Path::new(".").join(pcap));
+        }
+        if options.nic == Nic::Hosted {
+            command.arg("--host").arg(self.scratch("host.sock"));
         }
         for core in &self.cores {
             command.arg("--rtl").arg(core);

@@ -85,6 +85,8 @@ pub enum Nic {
     Model,
     /// The RTL, 512 bits wide, in Verilator.
     Rtl,
+    /// The model as a core inside another NIC, as in Corundum. It is bound through the bridge.
+    Hosted,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -103,6 +105,16 @@ pub enum Kernel {
     Stock,
     /// With KUnit, KASAN, lockdep, kmemleak and DMA-API debugging.
     Debug,
+}
+
+impl Nic {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model => "model",
+            Self::Rtl => "rtl",
+            Self::Hosted => "hosted",
+        }
+    }
 }
 
 impl Kernel {

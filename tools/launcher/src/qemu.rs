@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::guest::{Io, Role, SHARES};
-use crate::options::{Kernel, Peer};
+use crate::options::{Kernel, Nic, Peer};
 use crate::{streams, Run};
 
 /// `/dev/kvm` may open on a machine that cannot run a guest, and QEMU then hangs.
@@ -20,6 +20,18 @@ fn has_kvm() -> bool {
             .write(true)
             .open("/dev/kvm")
             .is_ok()
+}
+
+fn add_virtio_nic(add: &mut impl FnMut(&str, &str), id: &str, socket: &Path, slot: &str) {
+    let socket = socket.display();
+    add(
+        "-netdev",
+        &format!("stream,id={id},addr.type=unix,addr.path={socket}"),
+    );
+    add(
+        "-device",
+        &format!("virtio-net-pci,netdev={id},addr={slot},romfile=,rx_queue_size=1024"),
+    );
 }
 
 /// The command that runs one guest. `folder` is the launcher's own, so its path needs no quoting.
@@ -84,22 +96,18 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
         );
     }
 
-    // tools/guest/nics finds the two ends by these slots.
+    // tools/guest/nics finds the two ends, and a hosted core's interface, by these slots.
+    if options.nic == Nic::Hosted && role != Role::Far {
+        add_virtio_nic(&mut add, "host", &run.scratch("host.sock"), "12.0");
+    }
     for (is_far, slot, absent) in [(false, "10.0", Role::Far), (true, "11.0", Role::Near)] {
         let socket = run.end_socket(is_far);
-        let socket = socket.display();
         if role == absent {
             continue;
         } else if is_far && options.peer == Peer::Rxe {
-            add(
-                "-netdev",
-                &format!("stream,id=cable,addr.type=unix,addr.path={socket}"),
-            );
-            add(
-                "-device",
-                &format!("virtio-net-pci,netdev=cable,addr={slot},romfile=,rx_queue_size=1024"),
-            );
+            add_virtio_nic(&mut add, "cable", &socket, slot);
         } else {
+            let socket = socket.display();
             let address = format!(r#""socket":{{"type":"unix","path":"{socket}"}}"#);
             let place = if options.root_port && !is_far {
                 add(

@@ -9,6 +9,7 @@ use kernel::prelude::*;
 use kernel::sync::aref::ARef;
 use kernel::sync::Arc;
 use rdma::pci::{Function, Interrupts};
+use rdma::supervisor::Supervised;
 use rdma::worker::WorkHandle;
 use riptide_abi::register::{Capabilities, CONTROL_SIZE, PCI_DEVICE, PCI_VENDOR};
 
@@ -43,6 +44,10 @@ impl Bus for PciBus {
     fn stop_dma(&self) {
         rdma::pci::clear_master(&self.device);
     }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
 }
 
 /// A working card. Its parts go in this order, and the last of them takes the `Nic` along.
@@ -65,6 +70,10 @@ kernel::pci_device_table!(
 
 impl Function for Card {
     const ID_TABLE: pci::IdTable<()> = &PCI_TABLE;
+}
+
+impl Supervised for Card {
+    type Device = pci::Device<Bound>;
 
     fn start(device: &pci::Device<Bound>, alarm: WorkHandle) -> Result<Self> {
         let bar = device.iomap_region_sized(BAR, c"riptide")?.into_devres()?;
@@ -96,6 +105,7 @@ impl Function for Card {
         let flows = flow::Manager::new(parent, &nic)?;
         let verbs = verbs::register(
             parent,
+            parent,
             &nic,
             ethernet.interface(parent)?,
             interrupts.count(),
@@ -109,7 +119,7 @@ impl Function for Card {
         })
     }
 
-    fn check(&self) -> bool {
+    fn check(&mut self, _: &Self::Device) -> bool {
         self.nic.check()
     }
 

@@ -2,7 +2,8 @@
 
 //! The driver of Riptide, an open RoCEv2 NIC for FPGAs.
 //!
-//! `pci` finds a card. `nic` and its modules drive the hardware interface, whatever the bus.
+//! `pci` finds a card, and `hosted` a core inside another NIC. `nic` and its modules drive the
+//! hardware interface, whatever the bus.
 //! `ethernet` makes a `net_device` of it and `verbs` an `ib_device`, with a file per object.
 //! `flow` leases the flow table out.
 //!
@@ -28,15 +29,39 @@
 
 mod ethernet;
 mod flow;
+#[cfg(CONFIG_AUXILIARY_BUS)]
+mod hosted;
 mod memory;
 mod nic;
 mod pci;
 mod verbs;
 
-kernel::module_driver!(<T>, rdma::pci::Adapter<T>, {
-    type: pci::Card,
+use kernel::driver::Registration;
+use kernel::prelude::*;
+
+#[pin_data]
+struct Drivers {
+    #[pin]
+    _pci: Registration<rdma::pci::Adapter<pci::Card>>,
+    #[cfg(CONFIG_AUXILIARY_BUS)]
+    #[pin]
+    _hosted: rdma::hosted::Registration<hosted::Core>,
+}
+
+impl kernel::InPlaceModule for Drivers {
+    fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
+        try_pin_init!(Self {
+            _pci <- Registration::new(c"riptide", module),
+            #[cfg(CONFIG_AUXILIARY_BUS)]
+            _hosted <- Registration::new(c"riptide", module),
+        })
+    }
+}
+
+module! {
+    type: Drivers,
     name: "riptide",
     authors: ["The Riptide developers"],
     description: "Riptide RoCEv2 NIC driver",
     license: "GPL v2",
-});
+}

@@ -41,6 +41,7 @@ pub(crate) struct Riptide {
 
 pub(crate) fn register(
     parent: &device::Device<Bound>,
+    dma: &device::Device<Bound>,
     nic: &Arc<Nic>,
     interface: Interface<'_>,
     completion_vectors: u16,
@@ -48,8 +49,8 @@ pub(crate) fn register(
     let module = kernel::module::this_module::<crate::LocalModule>();
     let setup = Setup {
         parent,
+        dma,
         interface,
-        mac: nic.registers.permanent_mac(),
         completion_vectors,
         module,
     };

@@ -108,7 +108,7 @@ impl Pinned {
         let mut umem = Umem::pin(device, dma_buf, address, length, writable)?;
         let pages = umem.pages(PAGE_SIZES)?;
         let (size, offset) = (pages.size, pages.offset);
-        let list = PageList::new(pages, size, offset, || DmaPage::new(device.parent()))?;
+        let list = PageList::new(pages, size, offset, || DmaPage::new(device.dma_device()))?;
         Ok(Self { list, umem })
     }
 }

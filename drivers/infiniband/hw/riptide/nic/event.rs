@@ -8,7 +8,7 @@
 use kernel::device::{self, Bound};
 use kernel::irq::{self, IrqReturn};
 use kernel::prelude::*;
-use kernel::sync::atomic::{Relaxed, Release};
+use kernel::sync::atomic::{Atomic, Relaxed, Release};
 use kernel::sync::Arc;
 use kernel::task::Pid;
 use rdma::cq::CqHandle;
@@ -223,14 +223,25 @@ impl EventRing {
             self.page.read(slot)
         })
     }
-}
 
-impl irq::Handler for EventRing {
-    fn handle(&self) -> IrqReturn {
-        // Only this changes the count, and it never runs twice at once.
-        let nic = &self.entry.nic;
-        let Some(count) = nic.consumed_events.get(self.entry.index as usize) else {
-            return IrqReturn::None;
+    fn count(&self) -> Option<&Atomic<u32>> {
+        self.entry
+            .nic
+            .consumed_events
+            .get(self.entry.index as usize)
+    }
+
+    #[cfg(CONFIG_AUXILIARY_BUS)]
+    pub(crate) fn has_event(&self) -> bool {
+        self.count()
+            .is_some_and(|count| self.get(count.load(Relaxed)).is_some())
+    }
+
+    /// Hands out the events that are there, and arms the ring. Only this changes the count, and it
+    /// must never run twice at once.
+    pub(crate) fn consume(&self) {
+        let (nic, Some(count)) = (&self.entry.nic, self.count()) else {
+            return;
         };
         let mut consumed = count.load(Relaxed);
         for _ in 0..ENTRIES {
@@ -245,6 +256,12 @@ impl irq::Handler for EventRing {
         DmaPage::release();
         count.store(consumed, Relaxed);
         nic.arm_event_ring(self.entry.index as u16);
+    }
+}
+
+impl irq::Handler for EventRing {
+    fn handle(&self) -> IrqReturn {
+        self.consume();
         IrqReturn::Handled
     }
 }

@@ -31,6 +31,9 @@ pub(crate) trait Bus: Send + Sync {
 
     /// Makes sure that the NIC touches memory no more, whatever state it is in.
     fn stop_dma(&self);
+
+    /// Whether that also stops someone else's device, and so is a last resort.
+    fn is_shared(&self) -> bool;
 }
 
 pub(crate) struct Registers {
@@ -74,17 +77,19 @@ impl Registers {
             time_limit: Delta::from_millis(TIME_LIMIT_MS * i64::from(scale)),
         };
         registers.write(Register::Reset, 1);
-        let is_ready = |status: &DeviceStatus| {
-            *status & (DeviceStatus::READY | DeviceStatus::FATAL) == DeviceStatus::READY
-        };
-        read_poll_timeout(
-            || Ok(registers.status()),
-            is_ready,
-            Delta::from_micros(100),
-            registers.time_limit,
-        )
-        .inspect_err(|_| dev_err!(device, "the NIC did not come out of reset\n"))?;
+        registers
+            .await_reset()
+            .inspect_err(|_| dev_err!(device, "the NIC did not come out of reset\n"))?;
         Ok(registers)
+    }
+
+    fn await_reset(&self) -> Result {
+        let status = || match self.status() {
+            DeviceStatus(u32::MAX) => Err(ENODEV),
+            status => Ok(status & (DeviceStatus::READY | DeviceStatus::FATAL)),
+        };
+        let is_ready = |status: &DeviceStatus| *status == DeviceStatus::READY;
+        read_poll_timeout(status, is_ready, Delta::from_micros(100), self.time_limit).map(drop)
     }
 
     pub(crate) fn read(&self, register: Register) -> u32 {
@@ -144,7 +149,9 @@ impl Registers {
     /// Stops the NIC for good. Afterwards any memory that it knew of may be freed.
     pub(super) fn halt(&self) {
         self.write(Register::Reset, 1);
-        self.bus.stop_dma();
+        if !self.bus.is_shared() || self.await_reset().is_err() {
+            self.bus.stop_dma();
+        }
         // A read's answer cannot pass the writes that the NIC had already sent.
         self.status();
     }

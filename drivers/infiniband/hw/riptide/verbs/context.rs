@@ -36,7 +36,7 @@ impl rdma::context::Context<Riptide> for Context {
             let request: ContextRequest = udata.request()?;
             if request.abi_version != ABI_VERSION {
                 dev_dbg!(
-                    device.parent(),
+                    device.dma_device(),
                     "the provider has ABI {}, the driver {}\n",
                     request.abi_version,
                     ABI_VERSION

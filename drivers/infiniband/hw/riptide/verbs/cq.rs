@@ -76,7 +76,7 @@ impl rdma::cq::Cq<Riptide> for Cq {
                     .completion_ring(setup.entries)
                     .ok_or(EINVAL)?;
                 let (backing, slots) =
-                    Backing::kernel(device.parent(), entries, SLOT_SIZE, RECORD_SIZE)?;
+                    Backing::kernel(device.dma_device(), entries, SLOT_SIZE, RECORD_SIZE)?;
                 (
                     backing,
                     Some(Poller::new(slots, entries, &id, setup.handle.clone())?),

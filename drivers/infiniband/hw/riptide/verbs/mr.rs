@@ -195,7 +195,7 @@ impl rdma::mr::Mr<Riptide> for Mr {
             if !(1..=NODE_ENTRIES).contains(&(pages as usize)) {
                 return Err(EINVAL);
             }
-            let (id, list) = (pd.new_id(Pool::Key)?, DmaPage::new(device.parent())?);
+            let (id, list) = (pd.new_id(Pool::Key)?, DmaPage::new(device.dma_device())?);
             let kind = KeyKind::FastRegion as u8;
             let command = WriteKey {
                 key: id.name,

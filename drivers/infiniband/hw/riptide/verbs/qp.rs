@@ -145,8 +145,12 @@ impl Rings {
 
     fn kernel(device: &Device, setup: &QpSetup<'_, Riptide>, id: &Id) -> Result<Self> {
         let (send_shape, receive_shape) = shapes(&device.nic.sizes.rings, setup, true)?;
-        let (sends, slots) =
-            Backing::kernel(device.parent(), send_shape.entries, send_shape.slot_size, 0)?;
+        let (sends, slots) = Backing::kernel(
+            device.dma_device(),
+            send_shape.entries,
+            send_shape.slot_size,
+            0,
+        )?;
         let send_queue = SendQueue::new(
             slots,
             send_shape,
@@ -156,7 +160,7 @@ impl Rings {
         );
         let (receives, receive_queue, ids) = if let Some(shape) = receive_shape {
             let (backing, slots) =
-                Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
+                Backing::kernel(device.dma_device(), shape.entries, shape.slot_size, 0)?;
             let ids = Receives::Own(
                 KernelWords::ledger(shape.entries)?,
                 Rooms::new(shape.entries)?,

@@ -77,7 +77,7 @@ impl rdma::srq::Srq<Riptide> for Srq {
                     .shared_ring(capacity, sges)
                     .ok_or(EINVAL)?;
                 let (backing, slots) =
-                    Backing::kernel(device.parent(), shape.entries, shape.slot_size, 0)?;
+                    Backing::kernel(device.dma_device(), shape.entries, shape.slot_size, 0)?;
                 let words = KernelWords::new(SharedQueue::words(shape.entries))?;
                 (
                     backing,
