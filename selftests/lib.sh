@@ -61,6 +61,12 @@ await_neighbours() {
 	eventually peer ping -q -c 1 -W 1 192.0.2.1 >/dev/null
 }
 
+# Does away with ARP.
+pin_neighbours() {
+	ip neighbour replace 192.0.2.2 lladdr "$(peer cat /sys/class/net/peer0/address)" dev riptide0
+	peer ip neighbour replace 192.0.2.1 lladdr "$(cat /sys/class/net/riptide0/address)" dev peer0
+}
+
 # sysfs repeats its last reading within a jiffy.
 counter() {
 	sleep 0.02

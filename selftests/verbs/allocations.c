@@ -18,6 +18,22 @@ static void set(const char *allocator, const char *name, const char *value)
 	CHECK_EQUAL(try_write(path, value), 0);
 }
 
+/* Spares the allocations of the DMA API's checker, which would turn itself off. */
+static void spare_dma_checker(const char *allocator)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "r");
+	char line[600], address[20] = "0x";
+
+	CHECK(symbols);
+	do
+		CHECK(fgets(line, sizeof(line), symbols));
+	while (!strstr(line, " add_dma_entry"));
+	memcpy(address + 2, line, 16);
+	set(allocator, "reject-start", address);
+	CHECK(fread(address + 2, 16, 1, symbols) && !fclose(symbols));
+	set(allocator, "reject-end", address);
+}
+
 /* Lets an allocation fail if the driver is among so many of its callers. */
 static void aim(const char *allocator, const char *depth)
 {
@@ -26,10 +42,14 @@ static void aim(const char *allocator, const char *depth)
 	set(allocator, "require-start", MODULES_START);
 	set(allocator, "require-end", MODULES_END);
 	set(allocator, "stacktrace-depth", depth);
+	spare_dma_checker(allocator);
 }
 
-/* Makes `attempt`, which gives an errno, with every `STRIDE`th allocation failing in turn. */
-static void fail_in_turn(int (*attempt)(void *), void (*undo)(void *), void *argument)
+/*
+ * Makes `attempt`, which gives an errno, with every `STRIDE`th allocation failing in turn. `alias`
+ * is what some function of the kernel's makes of ENOMEM.
+ */
+static void fail_in_turn(int (*attempt)(void *), void (*undo)(void *), void *argument, int alias)
 {
 	unsigned long failed = 0, refused = 0, stride = setting("STRIDE", 1);
 
@@ -46,7 +66,7 @@ static void fail_in_turn(int (*attempt)(void *), void (*undo)(void *), void *arg
 		error = attempt(argument);
 		left = read_number(FAIL_NTH, "");
 		CHECK_EQUAL(try_write(FAIL_NTH, "0"), 0);
-		if (error && (left || error != ENOMEM))
+		if (error && (left || (error != ENOMEM && error != alias)))
 			fail(__FILE__, __LINE__, "allocation %lu: %s", nth, strerror(error));
 		if (!error)
 			undo(argument);
@@ -54,7 +74,7 @@ static void fail_in_turn(int (*attempt)(void *), void (*undo)(void *), void *arg
 		if (left)
 			break;
 	}
-	printf("# %lu allocations failed, and %lu of them gave ENOMEM\n", failed, refused);
+	printf("# %lu allocations failed, and %lu of them gave an error\n", failed, refused);
 	CHECK(refused > 1);
 }
 
@@ -184,7 +204,8 @@ TEST(allocations, in_every_verb, WITHOUT_DEVICES)
 	open_cards(hosts);
 	aim("failslab", "32");
 	aim("fail_page_alloc", "32");
-	fail_in_turn(use_every_verb, check_nothing_is_pinned, &session);
+	/* From rdma_user_mmap_io(). */
+	fail_in_turn(use_every_verb, check_nothing_is_pinned, &session, EAGAIN);
 	check_cable(hosts);
 	check_no_stray_access();
 }
@@ -208,7 +229,8 @@ TEST(allocations, in_probing, WITHOUT_DEVICES)
 	/* Deep enough for all of the driver's own, but not for the thousands of sysfs. */
 	aim("failslab", "9");
 	aim("fail_page_alloc", "16");
-	fail_in_turn(probe, undo_probe, NULL);
+	/* From pci_request_region(). */
+	fail_in_turn(probe, undo_probe, NULL, EBUSY);
 	CHECK_EQUAL(try_bind(), 0);
 	check_recovered(hosts);
 }
