@@ -115,6 +115,9 @@ module riptide_core
   if ((Without & ~Optional) != 0 || Without.ethernet && !Without.steering) begin : gen_bad_without
     $error("only what is in `Optional` can be left out, and steering needs Ethernet queues");
   end
+  if (Small && !Without.flows) begin : gen_bad_buffers
+    $error("RIPTIDE_SMALL_BUFFERS leaves no room for flows: put them in `Without`");
+  end
 
   // Reset. One that software asks for first lets every access and frame that has begun end, so that
   // no port sees half of one.

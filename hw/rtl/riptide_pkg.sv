@@ -4,26 +4,34 @@
 package riptide_pkg;
   import riptide_abi_pkg::*;
 
+  // Small buffers cost speed, and leave no room for flows.
+`ifdef RIPTIDE_SMALL_BUFFERS
+  localparam bit Small = 1'b1;
+`else
+  localparam bit Small = 1'b0;
+`endif
+
   localparam int MaxSges = 8;
   localparam int MaxWorkEntries = 32768;
   localparam int MaxCompletionEntries = 1 << 18;
   localparam int MaxMtu = 9000;
   localparam int MaxReads = 16;
-  localparam int Sources = 16;
-  localparam int EventRings = 8;
+  localparam int Sources = Small ? 4 : 16;
+  localparam int EventRings = Small ? 2 : 8;
   localparam int Rules = 16;
 
   // The frame buffers are rings of this many address bits, and as many bytes.
-  localparam int RxBits = 17;
-  localparam int TxBits = 16;
+  localparam int RxBits = Small ? 15 : 17;
+  localparam int TxBits = Small ? 15 : 16;
   localparam int StreamBits = 17;
   // The frames that the first two can hold.
-  localparam int RxFrames = 128;
-  localparam int TxFrames = 32;
-  // The DMA reads that can be in flight.
-  localparam int Tags = 64;
+  localparam int RxFrames = Small ? 32 : 128;
+  localparam int TxFrames = Small ? 8 : 32;
+  // The DMA commands that can wait, and the reads that can be in flight.
+  localparam int DmaCommands = Small ? 16 : 32;
+  localparam int Tags = Small ? 16 : 64;
   // The 64-byte lines of the cache that are for all. As many again belong to the flow slots.
-  localparam int Lines = 512;
+  localparam int Lines = Small ? 128 : 512;
   localparam int FlowSlots = Lines / 8;
   localparam int TidEntries = 8192;
   // The packets that can wait for their turn, and how many of them with more than `Tail` bytes.

@@ -104,7 +104,7 @@ module riptide_dma
 
   riptide_fifo #(
       .T(entry_t),
-      .Depth(32)
+      .Depth(DmaCommands)
   ) u_commands (
       .clk_i,
       .rst_i,

@@ -1,5 +1,6 @@
 // The smallest core that is still a NIC of its own. It is without flows, congestion control, pauses,
 // streams and steering.
+-DRIPTIDE_SMALL_BUFFERS
 -GBytes=8
 -GQps=16
 -GCqs=16
