@@ -86,12 +86,6 @@ static void take_all(struct receiver *receiver, uint32_t frames)
 	}
 }
 
-static void await_count(struct host *host, const char *name, uint64_t value)
-{
-	for (double deadline = now() + 30; counter(host, name) < value;)
-		CHECK(now() < deadline);
-}
-
 /* The interface must be quiet, since its own frames count too. */
 TEST(streams, ten_thousand_frames_need_no_host, FROM_RIPTIDE)
 {
@@ -117,8 +111,8 @@ TEST(streams, a_stalled_receiver_keeps_its_buffers, FROM_RIPTIDE)
 		struct receiver receiver = start(make_ring(a, b, i % 2 ? IBV_QPT_UC : IBV_QPT_RC),
 						 100, drops ? RIPTIDEDV_STREAM_DROP : 0);
 
-		await_count(a, "stream_frames", frames + BUFFERS);
-		await_count(a, "stream_dropped", dropped + (drops ? 100 - BUFFERS : 0));
+		EVENTUALLY(counter(a, "stream_frames") >= frames + BUFFERS);
+		EVENTUALLY(counter(a, "stream_dropped") >= dropped + (drops ? 100 - BUFFERS : 0));
 		usleep(500000);
 		CHECK_EQUAL(counter(a, "stream_frames"), frames + BUFFERS);
 		take_all(&receiver, drops ? BUFFERS : 100);

@@ -71,13 +71,6 @@ TEST(wire, a_datagram_shows_its_ip_header, BOTH_WAYS)
 	CHECK(!memcmp(&ip->saddr, &a->gid.raw[12], 4) && !memcmp(&ip->daddr, &b->gid.raw[12], 4));
 }
 
-static void await_count(struct host *host, const char *name, uint64_t expected)
-{
-	for (double deadline = now() + 20; counter(host, name) < expected && now() < deadline;)
-		usleep(1000);
-	CHECK_EQUAL(counter(host, name), expected);
-}
-
 TEST(wire, dropped_datagrams_are_counted_by_cause, FROM_RIPTIDE)
 {
 	struct link *link = make_link(a, b, (struct options){ .type = IBV_QPT_UD });
@@ -85,11 +78,11 @@ TEST(wire, dropped_datagrams_are_counted_by_cause, FROM_RIPTIDE)
 	struct ibv_send_wr wr = request(&link->b, IBV_WR_SEND, NULL);
 
 	CHECK_EQUAL(run_request(&link->b, &wr), IBV_WC_SUCCESS);
-	await_count(a, "drop_no_receive", no_receive + 1);
+	EVENTUALLY(counter(a, "drop_no_receive") == no_receive + 1);
 	post_receive(&link->a, 0, 100);
 	wr.wr.ud.remote_qkey++;
 	CHECK_EQUAL(run_request(&link->b, &wr), IBV_WC_SUCCESS);
-	await_count(a, "drop_bad_qkey", bad_qkey + 1);
+	EVENTUALLY(counter(a, "drop_bad_qkey") == bad_qkey + 1);
 	check_quiet(link->a.cq);
 }
 
