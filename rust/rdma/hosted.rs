@@ -152,7 +152,7 @@ impl<S: Supervised<Device = Device>> auxiliary::Driver for Driver<S> {
 
     fn probe<'bound>(
         device: &'bound auxiliary::Device<Core<'_>>,
-        _: &'bound (),
+        (): &'bound (),
     ) -> impl PinInit<Supervisor<S>, Error> + 'bound {
         let raw = core::ptr::from_ref(device).cast::<bindings::riptide_hosted>();
         // SAFETY: By the host's contract a device of this name starts such a structure, of the size
