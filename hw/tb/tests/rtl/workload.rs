@@ -17,7 +17,7 @@ use riptide_abi::doorbell::{Doorbell, DoorbellKind};
 use riptide_abi::event::EventKind;
 use riptide_abi::memory::{phase, Access, KeyKind, Ring};
 use riptide_abi::queue::{CompletionQueue, RingMemory};
-use riptide_abi::register::Register;
+use riptide_abi::register::{Capabilities, Register};
 use riptide_abi::tunable::Tunable;
 use riptide_abi::work::SendOpcode::{self, *};
 use riptide_abi::work::{Path, ReceiveHeader, Registration, SendFlags, SendHeader, Service, Sge};
@@ -391,7 +391,9 @@ impl Workload {
         let mut connections: Vec<_> = (2..2 + CONNECTIONS)
             .map(|index| workload.create(index))
             .collect();
-        for (index, connection) in (0..).zip(&connections).filter(|_| is_faulty) {
+        let offered = workload.network.machines[0].nic.config().capabilities;
+        let leases = is_faulty && offered.contains(Capabilities::FLOWS);
+        for (index, connection) in (0..).zip(&connections).filter(|_| leases) {
             let lease = WriteFlow {
                 owner: connection.number(),
                 index,
