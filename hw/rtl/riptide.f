@@ -26,6 +26,7 @@ engine/riptide_timers.sv
 engine/riptide_transmit.sv
 engine/riptide_units.sv
 host/riptide_cache.sv
+host/riptide_counters.sv
 host/riptide_dma.sv
 host/riptide_keys.sv
 host/riptide_registers.sv

@@ -198,6 +198,7 @@ module riptide_core
   ) u_registers (
       .bus_rst_i(rst_i),
       .rst_i(rst_q),
+      .clear_i(clear_q),
       .is_ready_i(!(stopping_q || rst_q || clear_q)),
       .is_fatal_i(is_dead),
       .resets_o(resets),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// The control region and the doorbell pages, and the counters.
+// The control region and the doorbell pages.
 module riptide_registers
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -21,6 +21,7 @@ module riptide_registers
     // The bus is reset by the shell alone, and the rest also through the `Reset` register.
     input logic bus_rst_i,
     input logic rst_i,
+    input logic clear_i,
 
     input  logic        bus_valid_i,
     output logic        bus_ready_o,
@@ -49,8 +50,8 @@ module riptide_registers
     output settings_t                          settings_o,
     output control_write_t                        control_write_o,
 
+    // As `riptide_counters` has them.
     input counts_t counts_i,
-    // The lengths of the frames that `TxPackets` and `RxPackets` count.
     input length_t tx_length_i,
     input length_t rx_length_i,
 
@@ -59,12 +60,12 @@ module riptide_registers
   localparam int DoorbellOffset = 'h1_0000;
   localparam capabilities_t Always = '{atomics: 1'b1, fast_registration: 1'b1, default: '0};
 
-  logic [63:0] counters_q[NumCounter];
+  logic [63:0] total;
   logic [31:0] tunables[NumTunable];
-  logic [15:0] offset;
+  logic [15:0] offset, counter;
   logic [12:0] page;
   logic [31:0] value;
-  logic is_control, writes, has_room, is_empty, is_enabled_q;
+  logic is_control, is_counter, writes, has_room, is_empty, is_enabled_q;
   port_t port_q;
   doorbell_t doorbell;
 
@@ -99,7 +100,6 @@ module riptide_registers
   );
 
   always_comb begin
-    automatic logic [15:0] counter = offset - RegisterCounters;
     unique case (offset)
       RegisterMagic: value = Magic;
       RegisterVersion: value = Version;
@@ -134,8 +134,7 @@ module riptide_registers
     endcase
     for (int i = 0; i < NumTunable; i++) if (offset == RegisterTunables + 16'(4 * i)) value =
         tunables[i];
-    if (counter < 16'(8 * NumCounter) && counter[1:0] == 0)
-      value = counters_q[counter[3+:$clog2(NumCounter)]][32*counter[2]+:32];
+    if (is_counter) value = total[32*counter[2]+:32];
     if (!is_control) value = '0;
     port_o = port_q;
     port_o.is_open = is_enabled_q && link_up_i;
@@ -207,21 +206,13 @@ module riptide_registers
       min_rate: 17'(setting(TunableMinRate))
   };
 
-  for (genvar i = 0; i < NumCounter; i++) begin : gen_counter
-    logic counts;
-    length_t amount;
-    if (i == int'(CounterTxBytes) || i == int'(CounterRxBytes)) begin : gen_bytes
-      assign {counts, amount} = {counts_i[i-1], i == int'(CounterTxBytes) ? tx_length_i
-          : rx_length_i};
-    end else begin : gen_occurrences
-      assign {counts, amount} = {counts_i[i], length_t'(1)};
-    end
-    always_ff @(posedge clk_i) begin
-      if (counts) counters_q[i] <= counters_q[i] + 64'(amount);
-      if (rst_i) counters_q[i] <= '0;
-    end
-  end
+  assign counter = offset - RegisterCounters;
+  assign is_counter = counter < 16'(8 * NumCounter) && counter[1:0] == 0;
 
-  logic unused;
-  assign unused = ^counts_i;
+  riptide_counters u_counters (
+      .reads_i(bus_valid_i && !bus_write_i && !reply_valid_o && is_counter),
+      .index_i(counter[3+:$clog2(NumCounter)]),
+      .value_o(total),
+      .*
+  );
 endmodule
