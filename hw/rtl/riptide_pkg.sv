@@ -16,7 +16,7 @@ package riptide_pkg;
   localparam int MaxCompletionEntries = 1 << 18;
   localparam int MaxMtu = 9000;
   localparam int MaxReads = 16;
-  localparam int Sources = Small ? 4 : 16;
+  localparam int Sources = Small ? 2 : 16;
   localparam int EventRings = Small ? 2 : 8;
   localparam int Rules = 16;
 
@@ -25,7 +25,7 @@ package riptide_pkg;
   localparam int TxBits = Small ? 15 : 16;
   localparam int StreamBits = 17;
   // The frames that the first two can hold.
-  localparam int RxFrames = Small ? 32 : 128;
+  localparam int RxFrames = Small ? 16 : 128;
   localparam int TxFrames = Small ? 8 : 32;
   // The DMA commands that can wait, and the reads that can be in flight.
   localparam int DmaCommands = Small ? 16 : 32;

@@ -56,11 +56,12 @@ module riptide_walker
   logic [12:0] size;
   // Whether there may be windows, whether one has served, and whether anything else has.
   logic may_look, may_look_q, by_window_q, by_cache_q;
-  logic refused_q, is_check, is_list;
+  logic refused_q, is_check, is_list, is_copying;
   pin_t pin;
 
   assign is_check = request_i.operation == WalkCheck;
   assign is_list = request_i.buffer == BufferList;
+  assign is_copying = !Small && state_q == Copy;
   assign may_look = has_windows_i && request_i.operation == WalkScatter;
   assign pin = request_i.large_.valid && is_leased_i ? request_i.large_ : '0;
   assign word = request_i.start + index_q;
@@ -73,7 +74,7 @@ module riptide_walker
     if (left_q < 32'(size)) size = left_q[12:0];
   end
 
-  assign slot_o = state_q == Load && index_q != request_i.sges || state_q == Copy
+  assign slot_o = state_q == Load && index_q != request_i.sges || is_copying
       ? '{1'b1, request_i.work, word[3:1], 1'b0} : '0;
   assign translate_o = state_q == Translate ? place_q : '0;
   assign result_o = '{state_q == Done, refused_q, total_q, address_q};
@@ -106,7 +107,7 @@ module riptide_walker
       dma_o.position = request_i.position + position_t'(moved_q);
       dma_o.data[63:0] = request_i.value >> 8 * moved_q[2:0];
     end
-    if (state_q == Copy && slot_i.done && !slot_i.failed)
+    if (is_copying && slot_i.done && !slot_i.failed)
       dma_o = '{1'b1, DmaFill, '0, request_i.length[12:0], request_i.position, slot_i.data};
   end
 
@@ -125,8 +126,8 @@ module riptide_walker
             place_q.offset <= (64'(request_i.work.slot) << request_i.work.ring.slot_shift)
                 + 64'({request_i.start, 4'b0}) + 64'(request_i.offset);
             {left_q, state_q} <= {32'(request_i.length), Translate};
-            // What shares the header's line is in the cache already.
-            if (request_i.start == 2 && request_i.offset == 0 && request_i.length <= 32)
+            // What shares the header's line is in the cache already, but that is a wide path.
+            if (!Small && request_i.start == 2 && request_i.offset == 0 && request_i.length <= 32)
               state_q <= Copy;
           end
         endcase

@@ -34,7 +34,7 @@ module riptide_arrivals
 
     output logic busy_o
 );
-  localparam int Queues = 8;
+  localparam int Queues = Small ? 2 : 8;
   localparam int Bits = $clog2(RxFrames);
 
   typedef struct packed {

@@ -4,8 +4,8 @@
 -GBytes=8
 -GQps=16
 -GCqs=16
--GSrqs=4
--GKeys=64
+-GSrqs=8
+-GKeys=16
 -GHandles=16
 -GContexts=16
 -GRecordBlocks=16

@@ -335,7 +335,7 @@ impl Workload {
         let (is_ipv6, vlan) = (random.bool(), if random.bool() { NO_VLAN } else { 77 });
         let paths = [0, 1].map(|number| {
             let mut path = Path {
-                source: 3,
+                source: 1,
                 traffic_class: random.u8(..) & !3,
                 priority: 5,
                 flow_label: 0xabcde,
@@ -357,7 +357,7 @@ impl Workload {
                 ip,
                 mac,
                 vlan,
-                index: 3,
+                index: 1,
                 reserved: 0,
             });
             machine.expect_done(WriteAddressHandle {
