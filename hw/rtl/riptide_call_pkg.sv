@@ -25,10 +25,14 @@ package riptide_call_pkg;
     logic probe;
     // Read afresh.
     logic fresh;
+    // With `fresh`: the next call is for more of the same line, and is not to read it again.
+    logic stays;
     generation_t generation;
     logic [2:0] kind;
     logic [23:0] number;
     logic [63:0] address;
+    // Which 8 bytes of the line are wanted.
+    logic [2:0] word;
     // If not zero: also fetch the next number, from this many bytes on.
     logic [8:0] ahead;
     // Keep it in this lane of the turn's flow slot, where no other QP's lines displace it.
@@ -39,7 +43,9 @@ package riptide_call_pkg;
     logic done;
     logic hit;
     logic failed;
-    logic [511:0] data;
+    // Those, and the half of the line that they are in.
+    logic [63:0] word;
+    logic [255:0] half;
   } line_result_t;
 
   typedef struct packed {

@@ -138,21 +138,34 @@ package riptide_qp_pkg;
     logic forgets;
   } responder_t;
 
+  // What a QP is created with.
   typedef struct packed {
-    logic valid;
     logic [23:0] number;
     logic [11:0] owner;
     credentials_t who;
     logic [1:0] service;
-    generation_t generation;
     host_ring_t send_ring;
     host_ring_t receive_ring;
     logic has_srq;
     index_t srq;
     index_t send_cq;
     index_t receive_cq;
-    logic [2:0] state;
+  } setup_t;
+
+  // How a command writes the first two fields of a context. No unit can change them otherwise.
+  typedef struct packed {
+    logic creates;
+    setup_t setup;
+    logic modifies;
     qp_attributes_t attributes;
+  } configure_t;
+
+  typedef struct packed {
+    setup_t setup;
+    qp_attributes_t attributes;
+    logic valid;
+    generation_t generation;
+    logic [2:0] state;
     requester_t requester;
     responder_t responder;
     // Its requests come from the stream port, and have no completions.
@@ -176,7 +189,7 @@ package riptide_qp_pkg;
   /* verilator lint_off UNUSEDSIGNAL */
 
   function automatic logic is_service(qp_t qp, service_e service);
-    return 8'(qp.service) == service;
+    return 8'(qp.setup.service) == service;
   endfunction
 
   function automatic logic is_state(qp_t qp, qp_state_e state);
@@ -200,7 +213,7 @@ package riptide_qp_pkg;
   endfunction
 
   function automatic work_t send_work(qp_t qp, index_t index);
-    return '{qp.send_ring, qp.generation, 1'b0, index & qp.send_ring.last[15:0], index};
+    return '{qp.setup.send_ring, qp.generation, 1'b0, index & qp.setup.send_ring.last[15:0], index};
   endfunction
 
   function automatic logic is_local(send_header_t header);
@@ -304,9 +317,9 @@ package riptide_qp_pkg;
   function automatic cq_request_t completion_for(qp_t qp, completion_t completion);
     cq_request_t request = '0;
     request.valid = 1'b1;
-    request.index = 32'(completion.opcode[7] ? qp.receive_cq : qp.send_cq);
+    request.index = 32'(completion.opcode[7] ? qp.setup.receive_cq : qp.setup.send_cq);
     request.completion = completion;
-    request.completion.qp = 32'(qp.number);
+    request.completion.qp = 32'(qp.setup.number);
     return request;
   endfunction
 
@@ -320,7 +333,7 @@ package riptide_qp_pkg;
   function automatic frame_t frame_for(qp_t qp, psn_t psn);
     frame_t frame = '0;
     frame.valid = 1'b1;
-    frame.sender = '{qp: qp.number, generation: qp.generation[7:0], psn: psn, default: '0};
+    frame.sender = '{qp: qp.setup.number, generation: qp.generation[7:0], psn: psn, default: '0};
     frame.path = qp.attributes.path;
     frame.remote_qp = qp.attributes.remote_qp[23:0];
     return frame;
@@ -341,7 +354,7 @@ package riptide_qp_pkg;
 
   function automatic logic wants_flush(qp_t qp);
     responder_t responder = qp.responder;
-    logic has_receives = qp.has_srq ? !qp.last_receive_reported
+    logic has_receives = qp.setup.has_srq ? !qp.last_receive_reported
         : responder.taken != responder.posted;
     if (is_state(qp, QpStateError) && (responder.holds || has_receives)) return 1'b1;
     if (!is_state(qp, QpStateError) && qp.cq_failed) return 1'b1;

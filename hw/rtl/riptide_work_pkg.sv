@@ -31,8 +31,8 @@ package riptide_work_pkg;
       SendOpcodeSend: return 1'b1;
       SendOpcodeSendImmediate: return !is_service(qp, ServiceEthernet);
       SendOpcodeWrite, SendOpcodeWriteImmediate,
-          SendOpcodeInvalidate: return 8'(qp.service) <= ServiceUc;
-      SendOpcodeRegister: return 8'(qp.service) <= ServiceUc && qp.who.privileged;
+          SendOpcodeInvalidate: return 8'(qp.setup.service) <= ServiceUc;
+      SendOpcodeRegister: return 8'(qp.setup.service) <= ServiceUc && qp.setup.who.privileged;
       SendOpcodeSendInvalidate: return is_service(qp, ServiceRc);
       SendOpcodeRead, SendOpcodeCompareSwap, SendOpcodeFetchAdd:
       return is_service(qp, ServiceRc) && qp.attributes.requester_reads != 0
@@ -45,9 +45,9 @@ package riptide_work_pkg;
     logic [32:0] size = is_local(header) ? '0 : header.flags.inline_ ? 33'(header.length)
         : 33'({header.sges, 4'b0});
     return send_header_ok(header) && suits(qp, header) && header.sges <= 8'(MaxSges)
-        && header.phase == 8'(phase_of(32'(index), qp.send_ring.last))
-        && (!header.flags.path || qp.who.privileged && is_service(qp, ServiceUd))
-        && size + 33'({data_start(header), 4'b0}) <= 33'd1 << qp.send_ring.slot_shift;
+        && header.phase == 8'(phase_of(32'(index), qp.setup.send_ring.last))
+        && (!header.flags.path || qp.setup.who.privileged && is_service(qp, ServiceUd))
+        && size + 33'({data_start(header), 4'b0}) <= 33'd1 << qp.setup.send_ring.slot_shift;
   endfunction
 
   function automatic logic allows_length(qp_t qp, send_header_t header, length_t port_mtu);
@@ -88,7 +88,7 @@ package riptide_work_pkg;
   function automatic walk_request_t walk_send(qp_t qp, send_header_t header, index_t index,
       walk_operation_e operation);
     walk_request_t walk = '0;
-    {walk.valid, walk.operation, walk.who} = {1'b1, operation, qp.who};
+    {walk.valid, walk.operation, walk.who} = {1'b1, operation, qp.setup.who};
     walk.buffer = header.flags.inline_ && operation == WalkGather ? BufferInline : BufferList;
     walk.access.local_write = has_response(header);
     walk.work = send_work(qp, index);
@@ -102,8 +102,8 @@ package riptide_work_pkg;
   function automatic walk_request_t walk_range(qp_t qp, sge_t range, access_t access,
       walk_operation_e operation);
     walk_request_t walk = '0;
-    {walk.valid, walk.operation, walk.buffer, walk.who} = {1'b1, operation, BufferRange, qp.who};
-    {walk.range, walk.access} = {range, access};
+    {walk.valid, walk.operation, walk.buffer} = {1'b1, operation, BufferRange};
+    {walk.who, walk.range, walk.access} = {qp.setup.who, range, access};
     return walk;
   endfunction
 

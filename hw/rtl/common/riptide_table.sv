@@ -3,7 +3,10 @@
 // An on-chip table, whose read takes a cycle. After reset a counter sweeps all tables clean.
 module riptide_table #(
     parameter type T = logic,
-    parameter int Entries = 2
+    parameter int Entries = 2,
+    // The sweep clears this many of an entry's first bits, by default all. It fills the others from
+    // `write_data_i`, which costs no logic.
+    parameter int Cleared = 65536
 ) (
     input logic clk_i,
 
@@ -19,6 +22,7 @@ module riptide_table #(
     input T            write_data_i
 );
   localparam int Bits = $clog2(Entries);
+  localparam logic [$bits(T)-1:0] Filled = '1 >> Cleared;
 
   if (Entries != 1 << Bits || Entries < 2) begin : gen_bad_size
     $error("a table's size must be a power of two");
@@ -32,7 +36,7 @@ module riptide_table #(
   assign unused = ^{clear_index_i, read_index_i, write_index_i};
 
   always_ff @(posedge clk_i) begin
-    if (clear_i || write_i) memory[index] <= clear_i ? '0 : write_data_i;
+    if (clear_i || write_i) memory[index] <= clear_i ? write_data_i & Filled : write_data_i;
     read_o <= memory[Bits'(read_index_i)];
   end
 endmodule

@@ -30,6 +30,7 @@ module riptide_command
 
     input  qp_t         qp_i,
     output qp_t         qp_o,
+    output configure_t  configure_o,
     output progress_t   progress_o,
     input  logic        is_fenced_i,
     input  generation_t generation_i,
@@ -87,11 +88,12 @@ module riptide_command
 
   state_e state_q;
   logic [15:0] done_q;
-  logic [1:0] line_q;
-  command_header_t header_q, header;
+  // The 8 bytes of the slot that are being read.
+  logic [4:0] word_q;
+  command_header_t header_q;
   logic [8*BodyBytes-1:0] body_q;
-  logic [511:0] masked;
-  logic has_surplus_q, is_qp, leaves, needs_block, unused;
+  logic [63:0] masked;
+  logic has_surplus_q, is_last_word, is_read, is_qp, leaves, needs_block, unused;
   logic [7:0] outcome_q, verdict, opcode, target;
   logic [31:0] number, limit_q;
   logic [63:0] slot;
@@ -137,7 +139,7 @@ module riptide_command
       : opcode == OpcodeWriteFlow ? write_flow.owner
       : opcode == OpcodeBindStream ? bind_stream.qp : query.number;
   assign number_o = number[23:0];
-  assign is_qp = qp_i.valid && 32'(qp_i.number) == number;
+  assign is_qp = qp_i.valid && 32'(qp_i.setup.number) == number;
   assign leaves = target == TableQp || opcode == OpcodeModifyQp && modify.to == QpStateReset;
   assign needs_block = opcode == OpcodeModifyQp
       && modify.to inside {[QpStateInit : QpStateSendError]}
@@ -145,7 +147,7 @@ module riptide_command
   assign index_o = opcode == OpcodeCreateEventRing ? create_ring.index
       : opcode == OpcodeWriteAddressHandle ? write_handle.index
       : opcode == OpcodeWriteSource ? write_source.index : destroy.id;
-  assign unused = ^{header, srq_i, key_i, handle_i, line_i, flow_i, stream_i};
+  assign unused = ^{srq_i, key_i, handle_i, line_i, flow_i, stream_i};
 
   function automatic logic ring_fits(ring_t ring, int most, int least_slot, int most_slot,
       logic is_list);
@@ -171,7 +173,7 @@ module riptide_command
   endfunction
 
   function automatic logic [7:0] judge_modify(qp_attributes_t given);
-    logic has_mtu = given.mtu_shift inside {[8 : 12]} || 8'(qp_i.service) > ServiceUc
+    logic has_mtu = given.mtu_shift inside {[8 : 12]} || 8'(qp_i.setup.service) > ServiceUc
         && given.mtu_shift == 0;
     logic keeps_mtu = 8'(qp_i.state) < QpStateReadyToReceive
         || given.mtu_shift == qp_i.attributes.mtu_shift;
@@ -191,7 +193,7 @@ module riptide_command
 
   function automatic logic [7:0] judge_binding();
     if (!bind_stream_ok(bind_stream) || !ends_by($bits(bind_stream)) || !is_qp
-        || bind_stream.port != 0 || 8'(qp_i.service) > ServiceUc
+        || bind_stream.port != 0 || 8'(qp_i.setup.service) > ServiceUc
         || !(bind_stream.buffer_size inside {[1 : MaxFrame]})
         || bind_stream.buffers > MaxBuffers || $countones(bind_stream.buffers[12:0]) != 1) begin
       return OutcomeInvalid;
@@ -265,7 +267,7 @@ module riptide_command
             && write_flow.index < FlowSlots
             && 33'(write_flow.first_entry) + 33'(write_flow.entries) <= 33'(TidEntries);
         if (write_flow.kind == FlowKindConnection) begin
-          is_good &= write_flow.entries == ConnectionEntries && is_qp && 8'(qp_i.service) <=
+          is_good &= write_flow.entries == ConnectionEntries && is_qp && 8'(qp_i.setup.service) <=
               ServiceUc
               && (!lease_i.valid || lease_i.slot == flow_t'(write_flow.index));
         end else begin
@@ -295,11 +297,11 @@ module riptide_command
     {line_o, dma_o, cq_o, srq_o, key_o, flow_o} = '0;
     if (active_i) begin
       unique case (state_q)
-        Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: slot | 64'({line_q, 6'b0}),
-            default: '0};
+        Read: line_o = '{valid: 1'b1, fresh: 1'b1, stays: !is_last_word && word_q[2:0] != '1,
+            address: slot | 64'({word_q[4:3], 6'b0}), word: word_q[2:0], default: '0};
         FirstCall: begin
           // An SRQ outlives the QP, and only a completion gives it its slot back.
-          if (leaves && qp_i.has_srq && qp_i.responder.holds)
+          if (leaves && qp_i.setup.has_srq && qp_i.responder.holds)
             cq_o = failed_receive(qp_i, qp_i.responder.held_slot, StatusFlushed);
           if (target == TableCq)
             {cq_o.valid, cq_o.operation, cq_o.index} = {1'b1, CqDestroy, destroy.id};
@@ -368,21 +370,30 @@ module riptide_command
   assign takes_block_o = applies && needs_block;
   assign frees_block_o = applies && leaves && qp_i.responder.has_records;
 
+  assign configure_o.creates = applies && opcode == OpcodeCreateQp;
+  assign configure_o.setup = '{
+      number: create_qp.number[23:0],
+      owner: create_qp.context_[11:0],
+      who: '{create_qp.domain[19:0], create_qp.flags.privileged},
+      service: create_qp.service[1:0],
+      send_ring: load_ring(create_qp.send_ring),
+      receive_ring: load_ring(create_qp.receive_ring),
+      has_srq: create_qp.srq != '1,
+      srq: create_qp.srq[15:0],
+      send_cq: create_qp.send_cq[15:0],
+      receive_cq: create_qp.receive_cq[15:0]
+  };
+  assign configure_o.modifies = applies && opcode == OpcodeModifyQp
+      && !(modify.to inside {QpStateReset, QpStateError});
+  assign configure_o.attributes = modify.attributes;
+
   always_comb begin
     qp_o = qp_i;
     if (state_q == Apply && opcode == OpcodeCreateQp) begin
       qp_o = '0;
-      {qp_o.valid, qp_o.number, qp_o.owner} =
-          {1'b1, create_qp.number[23:0], create_qp.context_[11:0]};
-      {qp_o.who, qp_o.service} = {create_qp.domain[19:0], create_qp.flags.privileged,
-          create_qp.service[1:0]};
-      {qp_o.send_ring, qp_o.receive_ring} =
-          {load_ring(create_qp.send_ring), load_ring(create_qp.receive_ring)};
-      {qp_o.has_srq, qp_o.srq} = {create_qp.srq != '1, create_qp.srq[15:0]};
-      {qp_o.send_cq, qp_o.receive_cq, qp_o.generation} =
-          {create_qp.send_cq[15:0], create_qp.receive_cq[15:0], generation_i};
+      {qp_o.valid, qp_o.generation} = {1'b1, generation_i};
     end else if (state_q == Apply && leaves) begin
-      {qp_o.state, qp_o.attributes, qp_o.requester, qp_o.responder, qp_o.is_streaming} = '0;
+      {qp_o.state, qp_o.requester, qp_o.responder, qp_o.is_streaming} = '0;
       {qp_o.cq_failed, qp_o.notify_drained, qp_o.last_receive_reported, qp_o.gaps,
           qp_o.rate.is_slowed} = '0;
       // Its counts start again, so the cache must not know its slots.
@@ -398,7 +409,7 @@ module riptide_command
       if (modify.to != 8'(qp_i.state))
         qp_o.notify_drained = modify.to == QpStateSendDrain && modify.notify_drained != 0;
       if (modify.to != QpStateError) begin
-        {qp_o.attributes, qp_o.requester.blocked} = {modify.attributes, 1'b0};
+        qp_o.requester.blocked = 1'b0;
         if (needs_block) {qp_o.responder.has_records, qp_o.responder.block} = {1'b1, block_i};
         if (8'(qp_i.state) < QpStateReadyToReceive) begin
           {qp_o.responder.expected, qp_o.may_select} = {modify.attributes.receive_psn[23:0],
@@ -414,17 +425,17 @@ module riptide_command
   end
 
   // The bytes of a slot past its body's length count as zeros.
+  logic [16:0] slot_end;
+  assign slot_end = 17'(header_q.length) + 17'd16;
+  assign is_last_word = word_q == '1 || word_q != 0 && slot_end <= 17'({word_q, 3'b0}) + 17'd8;
+  assign is_read = line_i.done && is_last_word;
+
   always_comb begin
-    header = line_q == 0 ? line_i.data[127:0] : header_q;
-    for (int i = 0; i < 64; i++) begin
-      masked[8*i+:8] = 17'({line_q, 6'(i)}) < 17'(header.length) + 17'd16 ? line_i.data[8*i+:8]
-          : '0;
-    end
+    automatic logic is_whole = word_q < 2 || slot_end[16:3] > 14'(word_q);
+    for (int i = 0; i < 8; i++)
+      masked[8*i+:8] = is_whole || 3'(i) < slot_end[2:0] ? line_i.word[8*i+:8] : '0;
   end
 
-  logic is_read;
-  assign is_read = line_i.done
-      && (line_q == 3 || 17'(header.length) + 17'd16 <= 17'({line_q, 6'b0}) + 17'd64);
   assign progress_o = '{done: state_q == Read ? is_read : state_q == Reply && dma_ready_i,
       default: '0};
 
@@ -433,13 +444,12 @@ module riptide_command
       unique case (state_q)
         Read:
         if (line_i.done) begin
-          unique case (line_q)
-            2'd0: {has_surplus_q, body_q, header_q} <= {1'b0, 256'd0, masked};
-            2'd1: {has_surplus_q, body_q[8*BodyBytes-1:384]} <=
-                {masked[511:256] != 0, masked[255:0]};
-            default: has_surplus_q <= has_surplus_q || masked != 0;
-          endcase
-          line_q <= is_read ? '0 : line_q + 1;
+          if (word_q == 0) {has_surplus_q, body_q} <= '0;
+          for (int i = 0; i < 2; i++) if (word_q == 5'(i)) header_q[64*i+:64] <= masked;
+          for (int i = 0; i < BodyBytes / 8; i++)
+            if (word_q == 5'(2 + i)) body_q[64*i+:64] <= masked;
+          if (word_q >= 5'(2 + BodyBytes / 8) && masked != 0) has_surplus_q <= 1'b1;
+          word_q <= is_read ? '0 : word_q + 1;
           if (is_read) state_q <= Judge;
           if (line_i.failed) is_fatal_o <= 1'b1;
         end
@@ -457,11 +467,12 @@ module riptide_command
         end
         Apply: begin
           state_q <= Fence;
-          if (opcode == OpcodeWriteSource || target == TableSource) begin
-            sources_o[index_o[$clog2(Sources)-1:0]] <= '{
-                opcode != OpcodeDestroy, write_source.ip, write_source.mac, write_source.vlan != '1,
-                    write_source.vlan[11:0]
-            };
+          for (int i = 0; i < Sources; i++) begin
+            if ((opcode == OpcodeWriteSource || target == TableSource)
+                && index_o[$clog2(Sources)-1:0] == $clog2(Sources)'(i)) begin
+              sources_o[i] <= '{opcode != OpcodeDestroy, write_source.ip, write_source.mac,
+                  write_source.vlan != '1, write_source.vlan[11:0]};
+            end
           end
         end
         // The reply follows all earlier writes by itself. Reads must be waited for.
@@ -470,7 +481,7 @@ module riptide_command
       endcase
     end
     if (rst_i) begin
-      {state_q, done_q, line_q, is_fatal_o} <= {Read, 19'd0};
+      {state_q, done_q, word_q, is_fatal_o} <= {Read, 22'd0};
       for (int i = 0; i < Sources; i++) sources_o[i].valid <= 1'b0;
     end
   end

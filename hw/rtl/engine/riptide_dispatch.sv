@@ -39,12 +39,12 @@ module riptide_dispatch
   assign is_response = operation inside {[OpReadResponse : OpRewind]};
   assign is_ahead = packet_i.psn != qp_i.responder.expected
       && !psn_before(packet_i.psn, qp_i.responder.expected);
-  assign is_connected = 8'(qp_i.service) <= ServiceUc;
+  assign is_connected = 8'(qp_i.setup.service) <= ServiceUc;
   assign source = qp_i.attributes.path.source;
   assign generation = packet_i.opcode.is_selective ? packet_i.flow.generation : '0;
   assign {ours, theirs} = {qp_i.requester.generation, qp_i.responder.generation};
-  assign is_ours = qp_i.valid && qp_i.number == number_i && is_receiving(qp_i)
-      && (operation == OpCnp ? is_connected : qp_i.service == packet_i.opcode.service);
+  assign is_ours = qp_i.valid && qp_i.setup.number == number_i && is_receiving(qp_i)
+      && (operation == OpCnp ? is_connected : qp_i.setup.service == packet_i.opcode.service);
   assign is_peer_s = packet_i.source_ip == qp_i.attributes.path.ip && source < 8'(Sources)
       && packet_i.sources[source[$clog2(Sources)-1:0]];
   assign is_allowed = !packet_i.opcode.is_selective || qp_i.may_select && generation != 0;

@@ -92,6 +92,7 @@ module riptide_engine
   turn_t turn;
   lease_t found_lease, lease;
   qp_t qp, qp_next;
+  configure_t configure;
   packet_t held;
   hold_t recalled;
   progress_t progress;
@@ -152,7 +153,7 @@ module riptide_engine
   assign slot_result = is_streamed ? stream_slot : ring_slot;
   assign headway_o = '{
       valid: stores,
-      qp: qp.number,
+      qp: qp.setup.number,
       sends: qp.is_streaming && is_sending(qp),
       mtu_shift: mtu_shift(qp),
       oldest: qp.requester.oldest,
@@ -162,7 +163,7 @@ module riptide_engine
 
   always_comb begin
     stream_header = stream_work_i.header;
-    stream_header.phase = 8'(phase_of(32'(stream_index_o), qp.send_ring.last));
+    stream_header.phase = 8'(phase_of(32'(stream_index_o), qp.setup.send_ring.last));
   end
 
   riptide_sequencer #(
@@ -185,6 +186,7 @@ module riptide_engine
       .turn_o(turn),
       .qp_o(qp),
       .qp_i(qp_next),
+      .configure_i(configure),
       .progress_i(progress),
       .lost_completion_i(cq_result.done && cq_result.refused && cq_request.operation == CqComplete
           && turn.unit != UnitCommand),
@@ -235,6 +237,7 @@ module riptide_engine
       .cause_i(cause),
       .qp_i(qp),
       .qp_o(qp_next),
+      .configure_o(configure),
       .progress_o(progress),
       .packet_i(turn.recalls ? held : packet_i),
       .has_command_o(wants[CauseCommand]),

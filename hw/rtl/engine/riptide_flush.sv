@@ -22,8 +22,8 @@ module riptide_flush
 
   assign is_error = is_state(qp_i, QpStateError);
   assign has_send = has_sends_to_flush(qp_i);
-  assign has_receive = is_error
-      && (qp_i.responder.holds || !qp_i.has_srq && qp_i.responder.taken != qp_i.responder.posted);
+  assign has_receive = is_error && (qp_i.responder.holds
+      || !qp_i.setup.has_srq && qp_i.responder.taken != qp_i.responder.posted);
   assign unused = cq_i.refused;
 
   always_comb begin

@@ -33,8 +33,8 @@ module riptide_notify
   assign is_doorbell = cause_i == CauseDoorbell;
   assign kind = 8'(doorbell_i.kind);
   assign is_arm = kind inside {DoorbellKindArm, DoorbellKindArmSolicited};
-  assign is_owner = qp_i.valid && 32'(doorbell_i.index) < Qps && qp_i.owner == doorbell_i.owner
-      && !is_state(qp_i, QpStateReset);
+  assign is_owner = qp_i.valid && 32'(doorbell_i.index) < Qps
+      && qp_i.setup.owner == doorbell_i.owner && !is_state(qp_i, QpStateReset);
   assign unused = ^{srq_i, stream_i};
 
   function automatic logic is_possible(index_t posted, index_t taken, logic [17:0] last);
@@ -67,18 +67,18 @@ module riptide_notify
         {progress_o.done, accepts} = {srq_i.done, !srq_i.refused};
       end else if (kind == DoorbellKindSend) begin
         accepts = is_owner && !qp_i.is_streaming
-            && is_possible(requester.posted, requester.oldest, qp_i.send_ring.last);
+            && is_possible(requester.posted, requester.oldest, qp_i.setup.send_ring.last);
         if (accepts) qp_o.requester.posted = doorbell_i.count;
       end else if (kind == DoorbellKindReceive) begin
-        accepts = is_owner && !qp_i.has_srq
-            && is_possible(qp_i.responder.posted, qp_i.responder.taken, qp_i.receive_ring.last);
+        accepts = is_owner && !qp_i.setup.has_srq && is_possible(qp_i.responder.posted,
+            qp_i.responder.taken, qp_i.setup.receive_ring.last);
         if (accepts) qp_o.responder.posted = doorbell_i.count;
       end
       if (progress_o.done)
         progress_o.counts = count(accepts ? CounterDoorbells : CounterBadDoorbells);
     end else if (cause_i == CauseStream) begin
       {qp_o.requester.posted, qp_o.requester.blocked} = {stream_i.posted, 1'b0};
-    end else if (qp_i.valid && {qp_i.number, qp_i.generation[7:0]} == {sent_i.qp,
+    end else if (qp_i.valid && {qp_i.setup.number, qp_i.generation[7:0]} == {sent_i.qp,
         sent_i.generation}) begin
       if (!sent_i.is_request) begin
         // A response's payload could not be read.

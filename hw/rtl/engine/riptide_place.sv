@@ -84,7 +84,7 @@ module riptide_place
   assign has_reth = is_write && (opcode.first || opcode.is_selective);
   assign is_reliable = is_service(qp_i, ServiceRc);
   assign is_datagram = is_service(qp_i, ServiceUd);
-  assign is_connected = 8'(qp_i.service) <= ServiceUc;
+  assign is_connected = 8'(qp_i.setup.service) <= ServiceUc;
   assign is_credit = qp_i.is_streaming && !is_write && opcode.first && opcode.immediate
       && packet_i.length == 0;
   assign credit_o = '{active_i && state_q == Accept && is_credit, packet_i.extension.plain.word};
@@ -94,14 +94,14 @@ module riptide_place
 
   // The held receive, and whose its buffers are.
   always_comb begin
-    work = '{qp_i.receive_ring, qp_i.generation, 1'b1,
-        responder.held_slot & qp_i.receive_ring.last[15:0], responder.held_ticket};
-    who = qp_i.who;
-    if (qp_i.has_srq) begin
+    work = '{qp_i.setup.receive_ring, qp_i.generation, 1'b1,
+        responder.held_slot & qp_i.setup.receive_ring.last[15:0], responder.held_ticket};
+    who = qp_i.setup.who;
+    if (qp_i.setup.has_srq) begin
       work = '{srq_q.work.ring, srq_q.work.generation, 1'b1, responder.held_slot,
           responder.held_ticket};
       // Whoever owns the SRQ wrote these SGEs, so only the kernel's may hold the DMA key.
-      who  = '{srq_q.domain, qp_i.who.privileged && srq_q.is_kernel_s};
+      who  = '{srq_q.domain, qp_i.setup.who.privileged && srq_q.is_kernel_s};
     end
     list = '0;
     {list.valid, list.operation, list.buffer, list.who, list.work} =
@@ -134,9 +134,10 @@ module riptide_place
     if (active_i) begin
       unique case (state_q)
         CheckRange: walk_o = walk_range(qp_i, responder.whole, RemoteWrite, WalkCheck);
-        Hold: if (qp_i.has_srq) {srq_o.valid, srq_o.operation, srq_o.index} =
-            {1'b1, responder.holds ? SrqGet : SrqTake, 32'(qp_i.srq)};
-        Header: slot_o = '{1'b1, work, 3'd0, !qp_i.has_srq && responder.taken != responder.posted};
+        Hold: if (qp_i.setup.has_srq) {srq_o.valid, srq_o.operation, srq_o.index} =
+            {1'b1, responder.holds ? SrqGet : SrqTake, 32'(qp_i.setup.srq)};
+        Header: slot_o =
+            '{1'b1, work, 3'd0, !qp_i.setup.has_srq && responder.taken != responder.posted};
         CheckList: begin
           walk_o = list;
           walk_o.operation = WalkCheck;
@@ -158,7 +159,7 @@ module riptide_place
           walk_o.reports = is_write;
         end
         Invalidate: {key_o.valid, key_o.operation, key_o.who, key_o.key} =
-            {1'b1, KeyInvalidate, qp_i.who, packet_i.extension.plain.word};
+            {1'b1, KeyInvalidate, qp_i.setup.who, packet_i.extension.plain.word};
         Complete: begin
           cq_o = completion_for(qp_i, completion);
           cq_o.solicited = packet_i.solicited;
@@ -213,14 +214,15 @@ module riptide_place
       end
       CheckRange: if (walk_i.done) {state_d, refusal_d} = {walk_i.refused ? Refuse : Hold, Access};
       Hold:
-      if (!qp_i.has_srq || srq_i.done) begin
+      if (!qp_i.setup.has_srq || srq_i.done) begin
         state_d = is_write ? Payload : Header;
-        if (qp_i.has_srq ? srq_i.refused
+        if (qp_i.setup.has_srq ? srq_i.refused
             : !responder.holds && responder.taken == responder.posted) begin
           {state_d, refusal_d} = {Refuse, NotReady};
         end else if (!responder.holds) begin
-          {responder_o.holds, responder_o.taken} = {1'b1, responder.taken + 16'(!qp_i.has_srq)};
-          {responder_o.held_slot, responder_o.held_ticket} = qp_i.has_srq
+          {responder_o.holds, responder_o.taken} =
+              {1'b1, responder.taken + 16'(!qp_i.setup.has_srq)};
+          {responder_o.held_slot, responder_o.held_ticket} = qp_i.setup.has_srq
               ? {srq_i.work.slot, srq_i.work.ticket} : {2{responder.taken}};
         end
       end
@@ -228,7 +230,7 @@ module riptide_place
       if (slot_i.done) begin
         state_d = CheckList;
         if (slot_i.failed || !is_receive(header, work.ring.slot_shift)
-            || !qp_i.has_srq
+            || !qp_i.setup.has_srq
             && header.phase != 8'(phase_of(32'(responder.held_ticket), work.ring.last))) begin
           {state_d, status_d} = {FailReceive, StatusLocalOperation};
         end

@@ -79,7 +79,8 @@ module riptide_replay
           walk_o = walk_range(qp_i, range, access, is_read ? WalkCheck : WalkLocate);
           walk_o.length = is_read ? '0 : 14'd8;
         end
-        Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, default: '0};
+        Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, word: address_q[5:3],
+            default: '0};
         Write: begin
           walk_o = walk_range(qp_i, range, access, WalkStore);
           walk_o.length = 14'd8;
@@ -123,8 +124,7 @@ module riptide_replay
       // Atomic among this NIC's QPs, since nothing else has a turn meanwhile.
       Read:
       if (line_i.done) begin
-        automatic logic is_equal = line_i.data[64*address_q[5:3]+:64]
-            == packet_i.extension.atomic.compare;
+        automatic logic is_equal = line_i.word == packet_i.extension.atomic.compare;
         state_d = packet_i.opcode.operation == OpFetchAdd || is_equal ? Write : Record;
         if (line_i.failed) refusal = SyndromeOperational;
       end
@@ -181,6 +181,6 @@ module riptide_replay
     if (state_q == Compare && state_d == Look) age_q <= age_q + 1;
     if (state_q == Check) address_q <= walk_i.address;
     if (state_q == Compare) original_q <= record_i.range.address;
-    if (state_q == Read) original_q <= line_i.data[64*address_q[5:3]+:64];
+    if (state_q == Read) original_q <= line_i.word;
   end
 endmodule

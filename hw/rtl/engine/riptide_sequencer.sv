@@ -48,6 +48,7 @@ module riptide_sequencer
     output turn_t     turn_o,
     output qp_t       qp_o,
     input  qp_t       qp_i,
+    input  configure_t configure_i,
     input  progress_t progress_i,
     input  logic      lost_completion_i,
     input  logic      wants_slot_i,
@@ -97,8 +98,14 @@ module riptide_sequencer
     logic responder_first;
   } standing_t;
 
+  // The fields of a context after those that are configured.
+  typedef logic [$bits(qp_t)-$bits(setup_t)-$bits(qp_attributes_t)-1:0] changing_t;
+
   state_e state_q;
-  qp_t entry, stored, admitted, qp_q;
+  qp_t stored, admitted, qp_q;
+  setup_t setup;
+  qp_attributes_t attributes;
+  changing_t entry;
   turn_t turn;
   progress_t admission;
   standing_t standing, standing_d, standing_q;
@@ -125,13 +132,14 @@ module riptide_sequencer
       {qp.responder.repairing, qp.responder.repairs_end, qp.responder.repaired} = '0;
       {qp.responder.owes_hello, qp.responder.generation, qp.responder.forgets} = '0;
     end
-    if (Without.congestion_control) {qp.rate, qp.has_notified, qp.notified} = '0;
+    if (Without.congestion_control)
+      {qp.rate, qp.has_notified, qp.notified, qp.responder.owes_cnp} = '0;
     if (Without.streams) qp.is_streaming = 1'b0;
     return qp;
   endfunction
 
-  assign stored = trimmed(entry);
-  assign qp_o = trimmed(qp_q);
+  assign stored = trimmed({setup, attributes, entry});
+  assign qp_o = trimmed({setup, attributes, changing_t'(qp_q)});
   assign can_begin = has_ready && !dozes_o && (has_retry_room || !can_send_i);
   assign picks_retry = has_retry && can_send_i && !(is_retry_q && can_begin);
   assign wants = {can_begin || picks_retry, wants_i};
@@ -145,9 +153,38 @@ module riptide_sequencer
     number = cause != CauseReady ? numbers_i[cause] : 24'(picks_retry ? retry : ready);
   end
 
+  // These two go on being read during the turn, so they need no copy.
   riptide_table #(
-      .T(qp_t),
-      .Entries(Qps)
+      .T(setup_t),
+      .Entries(Qps),
+      .Cleared($bits(setup.number))
+  ) u_setups (
+      .read_index_i(32'(holds_o ? index_o : number)),
+      .read_o(setup),
+      .write_i(configure_i.creates),
+      .write_index_i(32'(index_o)),
+      .write_data_i(configure_i.setup),
+      .*
+  );
+
+  riptide_table #(
+      .T(qp_attributes_t),
+      .Entries(Qps),
+      .Cleared(0)
+  ) u_attributes (
+      .read_index_i(32'(holds_o ? index_o : number)),
+      .read_o(attributes),
+      .write_i(configure_i.modifies),
+      .write_index_i(32'(index_o)),
+      .write_data_i(configure_i.attributes),
+      .*
+  );
+
+  // Reset clears `qp_q`, which the sweep then copies.
+  riptide_table #(
+      .T(changing_t),
+      .Entries(Qps),
+      .Cleared(0)
   ) u_contexts (
       .clk_i,
       .clear_i,
@@ -156,7 +193,7 @@ module riptide_sequencer
       .read_o(entry),
       .write_i(stores_o),
       .write_index_i(32'(index_o)),
-      .write_data_i(qp_o)
+      .write_data_i(changing_t'(qp_o))
   );
 
   riptide_table #(
@@ -244,10 +281,10 @@ module riptide_sequencer
   assign stores_o = ends_o && !aborted_q;
   assign takes_o = stores_o && !keeps_q;
   assign counts_o = stores_o ? counts_q : '0;
-  assign event_o = state_q == Raise ? '{1'b1, ObjectQp, qp_o.number, events_q, '0} : '0;
+  assign event_o = state_q == Raise ? '{1'b1, ObjectQp, qp_o.setup.number, events_q, '0} : '0;
   assign releases_o = state_q == Release;
   assign busy_o = holds_o || !is_empty && !dozes_o || !has_no_retry && can_send_i || wants_i != 0;
-  assign unused = ^{admission, settings_i};
+  assign unused = ^{admission, settings_i, qp_q};
 
   always_ff @(posedge clk_i) begin
     if (state_q == Load) is_idle_q <= cause_o == CauseReady && !is_retry_q && turn.unit == UnitNone;
@@ -325,5 +362,6 @@ module riptide_sequencer
     if (rst_i)
       {state_q, turn_o.unit, last_q, has_asked_q, is_retry_q} <=
           {Pick, UnitNone, CauseDoorbell, 2'b0};
+    if (rst_i) qp_q <= '0;
   end
 endmodule

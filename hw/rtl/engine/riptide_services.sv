@@ -91,7 +91,8 @@ module riptide_services
   // Generation 0 is that of the cache's empty lines.
   always_ff @(posedge clk_i) begin
     if (takes_generation_i || keys_write || cqs_write && cq_i.operation == CqCreate
-        || srqs_write && srq_i.operation == SrqCreate || line.fresh && line_o.done) begin
+        || srqs_write && srq_i.operation == SrqCreate
+        || line.fresh && !line.stays && line_o.done) begin
       generation_o <= generation_o == '1 ? 1 : generation_o + 1;
     end
     if (rst_i) generation_o <= 1;

@@ -125,8 +125,8 @@ module riptide_transmit
     logic [31:0] immediate = swap32(header_q.immediate);
     // A Q_Key with its top bit set stands for the QP's own.
     if (is_datagram)
-      return {header_q.key[31] ? qp_i.attributes.qkey : header_q.key, 32'(qp_i.number), immediate,
-          128'd0};
+      return {header_q.key[31] ? qp_i.attributes.qkey : header_q.key, 32'(qp_i.setup.number),
+          immediate, 128'd0};
     if (is_atomic(header_q))
       return {header_q.address, header_q.key, operands.value, operands.compare};
     if (is_read) return {header_q.address + 64'(offset), header_q.key, length, 96'd0};
@@ -144,7 +144,7 @@ module riptide_transmit
         Check: walk_o = walk_send(qp_i, header_q, cursor, WalkCheck);
         Local: begin
           {key_o.valid, key_o.who, key_o.key, key_o.address} =
-              {1'b1, qp_i.who, header_q.key, header_q.address};
+              {1'b1, qp_i.setup.who, header_q.key, header_q.address};
           key_o.operation = header_q.opcode == SendOpcodeRegister ? KeyRegister : KeyInvalidate;
           {key_o.pages, key_o.length, key_o.access} = {registration.pages, registration.length,
               registration.access};
@@ -159,7 +159,7 @@ module riptide_transmit
           {frame_o.discard, frame_o.is_ethernet} = {refused_q, is_service(qp_i, ServiceEthernet)};
           // Without ACKs, a request completes once its payload has been read.
           frame_o.reports = !is_service(qp_i, ServiceRc) && (is_last || qp_i.is_streaming);
-          frame_o.is_raw = frame_o.is_ethernet && !qp_i.who.privileged;
+          frame_o.is_raw = frame_o.is_ethernet && !qp_i.setup.who.privileged;
           {frame_o.is_streamed, frame_o.start} =
               {qp_i.is_streaming, start_q + stream_position_t'(offset)};
           {frame_o.opcode, frame_o.extension, frame_o.ack_request} =
@@ -202,7 +202,7 @@ module riptide_transmit
           && (is_new || is_repair || !requester.is_seeking)
           || header_q.opcode == SendOpcodeRegister && !registration_ok(registration)
           || is_datagram && !header_q.flags.path
-          && !(handle_i.valid && handle_i.domain == qp_i.who.domain)) begin
+          && !(handle_i.valid && handle_i.domain == qp_i.setup.who.domain)) begin
         failure = StatusLocalOperation;
       end else if (!allows_length(qp_i, header_q, port_mtu_i)) begin
         failure = StatusLocalLength;

@@ -30,6 +30,7 @@ module riptide_units
     input  cause_e    cause_i,
     input  qp_t       qp_i,
     output qp_t       qp_o,
+    output configure_t configure_o,
     output progress_t progress_o,
     input  doorbell_t doorbell_i,
     input  sent_t     sent_i,
@@ -121,7 +122,7 @@ module riptide_units
   // A connection's payload is sent ECN-capable.
   always_comb begin
     frame_o = transmit_frame | respond_frame | gaps_frame;
-    if (settings_i.congestion_control && frame_o.length != 0 && 8'(qp_i.service) <= ServiceUc)
+    if (settings_i.congestion_control && frame_o.length != 0 && 8'(qp_i.setup.service) <= ServiceUc)
       frame_o.path.traffic_class[1:0] = 2'b10;
   end
 
@@ -153,12 +154,13 @@ module riptide_units
 
   assign ring_index_o = entry[$clog2(EventRings)-1:0];
   assign handle_index = unit == UnitTransmit ? transmit_handle : entry;
-  assign handle = is_handle_q ? stored_handle : '0;
+  assign handle = '{is_handle_q && stored_handle.valid, stored_handle.domain, stored_handle.path};
   always_ff @(posedge clk_i) is_handle_q <= handle_index < Handles;
 
   riptide_table #(
       .T(handle_t),
-      .Entries(Handles)
+      .Entries(Handles),
+      .Cleared(1)
   ) u_handles (
       .read_index_i(handle_index),
       .read_o(stored_handle),

@@ -36,6 +36,8 @@ module riptide_cache
     output logic busy_o
 );
   localparam int Bits = $clog2(2 * Lines);
+  // The bytes that are read at once: half a line, unless a beat is more.
+  localparam int Row = Bytes > 32 ? Bytes : 32;
 
   typedef struct packed {
     generation_t generation;
@@ -66,7 +68,9 @@ module riptide_cache
   logic [1:0] arrivals[2*Lines];
   logic arrived_q, is_failed_q, is_pending, is_here, fetches, forgets;
   logic [12:0] ahead;
-  logic [511:0] data_q;
+  logic [8*Row-1:0] data_q;
+  logic [255:0] half;
+  logic [2:0] word_q;
 
   always_comb begin
     wanted.name = '{request_i.fresh ? generation_i : request_i.generation, request_i.kind,
@@ -102,11 +106,13 @@ module riptide_cache
       .write_data_i(forgets ? tag_t'(stored.asked) : wanted)
   );
 
-  for (genvar i = 0; i < 64 / Bytes; i++) begin : gen_bank
-    logic [8*Bytes-1:0] memory[2*Lines];
+  for (genvar i = 0; i < Row / Bytes; i++) begin : gen_bank
+    localparam int RowBits = $clog2(2 * Lines * 64 / Row);
+    logic [8*Bytes-1:0] memory[1<<RowBits];
     always_ff @(posedge clk_i) begin
-      if (fills_i && fill_position_i[5:0] == 6'(i * Bytes)) memory[fill_place] <= fill_data_i;
-      data_q[8*Bytes*i+:8*Bytes] <= memory[place];
+      if (fills_i && int'(fill_position_i) % Row == i * Bytes)
+        memory[fill_position_i[$clog2(Row)+:RowBits]] <= fill_data_i;
+      data_q[8*Bytes*i+:8*Bytes] <= memory[RowBits'({place, request_i.word[2]} >> Row / 64)];
     end
   end
 
@@ -116,13 +122,15 @@ module riptide_cache
           : {fill_position_i[6+Bits], fill_failed_i};
     end
     {arrived_q, is_failed_q} <= arrivals[place];
+    word_q <= request_i.word;
   end
 
   assign is_pending = stored.asked != arrived_q;
   assign is_here = stored.name == wanted.name && !is_pending;
   assign result_o.done = state_q == Compare && (is_here || request_i.probe);
   assign result_o.hit = is_here;
-  assign result_o.data = data_q;
+  assign half = 256'(data_q >> (Row > 32 && word_q[2] ? 256 : 0));
+  assign {result_o.half, result_o.word} = {half, half[64*word_q[1:0]+:64]};
   assign result_o.failed = is_here && is_failed_q;
   assign misses_o = state_q == Compare && !result_o.done;
   assign forgets = result_o.done && result_o.failed;
@@ -157,5 +165,5 @@ module riptide_cache
   end
 
   logic unused;
-  assign unused = ^fill_position_i;
+  assign unused = ^{fill_position_i, request_i.stays};
 endmodule

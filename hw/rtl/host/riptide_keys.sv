@@ -41,7 +41,8 @@ module riptide_keys
 
   riptide_table #(
       .T(entry_t),
-      .Entries(Keys)
+      .Entries(Keys),
+      .Cleared(1)
   ) u_table (
       .clk_i,
       .clear_i,

@@ -24,7 +24,7 @@ module riptide_slots
   state_e state_q;
   work_t work;
   logic [63:0] offset, address_q;
-  logic is_translating;
+  logic is_translating, unused;
 
   assign work = request_i.work;
   assign offset = 64'(work.slot) << work.ring.slot_shift | 64'({request_i.part, 5'b0});
@@ -40,7 +40,7 @@ module riptide_slots
       line_o.generation = work.generation;
       line_o.kind = {work.is_receive, 2'd3};
       line_o.number = 24'({request_i.part[2:1], work.ticket});
-      line_o.address = address_q;
+      {line_o.address, line_o.word} = {address_q, offset[5], 2'b0};
       line_o.ahead = request_i.has_next && 18'(work.slot) != work.ring.last
           ? 9'd1 << work.ring.slot_shift : '0;
     end
@@ -49,7 +49,8 @@ module riptide_slots
   assign result_o.failed = is_translating ? translate_i.failed : line_i.failed;
   assign result_o.done = request_i.valid
       && (is_translating ? translate_i.done && translate_i.failed : line_i.done && line_i.hit);
-  assign result_o.data = line_i.data[256*offset[5]+:256];
+  assign result_o.data = line_i.half;
+  assign unused = ^line_i;
 
   always_ff @(posedge clk_i) begin
     if (state_q == Probe && request_i.valid && line_i.done) state_q <= Translate;

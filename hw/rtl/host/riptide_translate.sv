@@ -17,16 +17,16 @@ module riptide_translate
   logic is_walking_q;
   logic [1:0] level_q, level;
   logic [51:0] node_q;
-  logic [63:0] position, entry, inside_page;
+  logic [63:0] position, inside_page;
   logic [26:0] index;
-  logic is_flat;
+  logic is_flat, unused;
 
   assign is_flat = request_i.pages.depth == 0;
   assign position = request_i.offset + 64'(request_i.pages.offset);
   assign level = is_walking_q ? level_q : 2'd0;
   assign index = 27'(position >> request_i.pages.shift) >> 9 * level;
-  assign entry = line_i.data[64*index[2:0]+:64];
-  assign inside_page = position & ~('1 << request_i.pages.shift);
+  assign inside_page = position & (is_flat ? '1 : ~('1 << request_i.pages.shift));
+  assign unused = ^line_i;
 
   always_comb begin
     line_o = '0;
@@ -36,7 +36,7 @@ module riptide_translate
       line_o.generation = request_i.generation;
       line_o.kind = {request_i.is_receive, level};
       line_o.number = index[26:3];
-      line_o.address = {node_q, index[8:3], 6'b0};
+      {line_o.address, line_o.word} = {node_q, index[8:3], 6'b0, index[2:0]};
       if (level == 0) line_o.pin = request_i.pin;
       // Twice in each line, the next is read ahead. In a flow slot it always is.
       line_o.ahead = level == 0 && (index[1:0] == 0 || request_i.pin.valid) ? 9'd64 : '0;
@@ -46,14 +46,13 @@ module riptide_translate
   assign result_o.done = request_i.valid
       && (is_flat || line_i.done && line_i.hit && (level == 0 || line_i.failed));
   assign result_o.failed = !is_flat && line_i.failed;
-  assign result_o.address = is_flat ? {request_i.pages.root, 12'b0} + position
-      : entry + inside_page;
+  assign result_o.address = (is_flat ? {request_i.pages.root, 12'b0} : line_i.word) + inside_page;
 
   always_ff @(posedge clk_i) begin
     if (request_i.valid && line_i.done) begin
       is_walking_q <= !result_o.done;
       level_q <= (is_walking_q ? level_q : request_i.pages.depth) - 2'd1;
-      node_q <= is_walking_q ? entry[63:12] : request_i.pages.root;
+      node_q <= is_walking_q ? line_i.word[63:12] : request_i.pages.root;
     end
     if (abort_i) is_walking_q <= 1'b0;
   end

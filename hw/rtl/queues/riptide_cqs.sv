@@ -36,12 +36,15 @@ module riptide_cqs
   } arming_e;
 
   typedef struct packed {
-    logic valid;
-    logic failed;
     host_ring_t ring;
     generation_t generation;
     logic [11:0] owner;
     logic [$clog2(EventRings)-1:0] event_ring;
+  } cq_setup_t;
+
+  typedef struct packed {
+    logic valid;
+    logic failed;
     logic [19:0] produced;
     // The consumer record, as last read.
     logic [19:0] consumed;
@@ -62,6 +65,7 @@ module riptide_cqs
   } state_e;
 
   state_e state_q;
+  cq_setup_t setup;
   cq_t stored, cq_q;
   completion_t entry;
   logic [63:0] address_q;
@@ -70,8 +74,22 @@ module riptide_cqs
   logic exists, is_solicited, refused_q, stores_q, unused;
 
   riptide_table #(
+      .T(cq_setup_t),
+      .Entries(Cqs),
+      .Cleared(0)
+  ) u_setups (
+      .read_index_i(request_i.index),
+      .read_o(setup),
+      .write_i(writes_o && request_i.operation == CqCreate),
+      .write_index_i(request_i.index),
+      .write_data_i({request_i.ring, generation_i, request_i.owner, request_i.event_ring}),
+      .*
+  );
+
+  riptide_table #(
       .T(cq_t),
-      .Entries(Cqs)
+      .Entries(Cqs),
+      .Cleared(1)
   ) u_table (
       .clk_i,
       .clear_i,
@@ -86,7 +104,7 @@ module riptide_cqs
   assign exists = stored.valid && request_i.index < Cqs;
   assign is_solicited = request_i.solicited || request_i.completion.status != StatusSuccess;
   assign unseen = stored.produced[15:0] - request_i.consumed;
-  assign record = line_i.data[32*address_q[5:2]+:20];
+  assign record = line_i.word[32*address_q[2]+:20];
   assign result_o = '{state_q == Store, refused_q};
   assign writes_o = state_q == Store && stores_q;
   assign unused = ^line_i;
@@ -96,21 +114,22 @@ module riptide_cqs
   endfunction
 
   assign counts_o = state_q == ReadRecord && line_i.done && !line_i.failed
-      && is_full(cq_q.produced, record, cq_q.ring.last) ? count(CounterCqOverflows) : '0;
+      && is_full(cq_q.produced, record, setup.ring.last) ? count(CounterCqOverflows) : '0;
 
   always_comb begin
     entry = request_i.completion;
-    {entry.timestamp, entry.phase} = {now_i, 8'(phase_of(32'(cq_q.produced), cq_q.ring.last))};
+    {entry.timestamp, entry.phase} = {now_i, 8'(phase_of(32'(cq_q.produced), setup.ring.last))};
     {translate_o, line_o, dma_o, event_o} = '0;
     unique case (state_q)
-      FindRecord: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0,
-          (64'(cq_q.ring.last) + 64'd1) << 5, '0};
-      FindSlot: translate_o = '{1'b1, cq_q.ring.pages, cq_q.generation, 1'b0,
-          64'({cq_q.produced[17:0] & cq_q.ring.last, 5'b0}), '0};
-      ReadRecord: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, default: '0};
+      FindRecord: translate_o = '{1'b1, setup.ring.pages, setup.generation, 1'b0,
+          (64'(setup.ring.last) + 64'd1) << 5, '0};
+      FindSlot: translate_o = '{1'b1, setup.ring.pages, setup.generation, 1'b0,
+          64'({cq_q.produced[17:0] & setup.ring.last, 5'b0}), '0};
+      ReadRecord: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, word: address_q[5:3],
+          default: '0};
       Write: dma_o = '{1'b1, DmaWriteData, address_q, 13'd32, '0, entry};
       Raise: event_o = '{1'b1, ObjectCq, request_i.index[23:0],
-          raise(cq_q.failed ? EventKindCqError : EventKindCompletion), cq_q.event_ring};
+          raise(cq_q.failed ? EventKindCqError : EventKindCompletion), setup.event_ring};
       default: ;
     endcase
   end
@@ -124,27 +143,18 @@ module riptide_cqs
         unique case (request_i.operation)
           CqComplete:
           if (!exists || stored.failed) refused_q <= 1'b1;
-          else state_q <= is_full(stored.produced, stored.consumed, stored.ring.last) ? FindRecord
+          else state_q <= is_full(stored.produced, stored.consumed, setup.ring.last) ? FindRecord
               : FindSlot;
           // A doorbell is a posted write, which an entry can overtake. So an entry that software
           // had not consumed when it rang also raises the event.
           CqArm:
-          if (!exists || stored.owner != request_i.owner) refused_q <= 1'b1;
+          if (!exists || setup.owner != request_i.owner) refused_q <= 1'b1;
           else if (!stored.failed && unseen > (request_i.solicited ? stored.since_solicited : '0))
             {cq_q.arming, state_q} <= {Unarmed, Raise};
           else if (stored.arming != ForAny)
             cq_q.arming <= request_i.solicited ? ForSolicited : ForAny;
           CqCreate: begin
-            cq_q <= '{
-                valid: 1'b1,
-                ring: request_i.ring,
-                generation: generation_i,
-                owner: request_i.owner,
-                event_ring: request_i.event_ring,
-                since_solicited: '1,
-                arming: Unarmed,
-                default: '0
-            };
+            cq_q <= '{valid: 1'b1, since_solicited: '1, arming: Unarmed, default: '0};
             {refused_q, stores_q} <= !stored.valid && request_i.index < Cqs ? 2'b01 : 2'b10;
           end
           CqDestroy: cq_q.valid <= 1'b0;
@@ -159,7 +169,7 @@ module riptide_cqs
       ReadRecord:
       if (line_i.done) begin
         {cq_q.consumed, state_q} <= {record, FindSlot};
-        fails = line_i.failed || is_full(cq_q.produced, record, cq_q.ring.last);
+        fails = line_i.failed || is_full(cq_q.produced, record, setup.ring.last);
       end
       Write:
       if (dma_ready_i) begin

@@ -146,6 +146,8 @@ module riptide_events
       || sending_q.events != 0 && !exists_o[target];
 
   always_ff @(posedge clk_i) begin
+    automatic logic is_possible = doorbell_i
+        && rings_q[doorbell_ring_i].produced - doorbell_count_i <= 16'(Entries);
     state_q <= Idle;
     if (state_q == Idle && request.valid) begin
       {request_q, state_q} <= {request, Merge};
@@ -158,15 +160,15 @@ module riptide_events
     if (writes ? dma_ready_i : !exists_o[target])
       sending_q.events <= sending_q.events & (sending_q.events - 1);
     if (state_q == Take) sending_q <= stored;
-    if (dma_o.valid && dma_ready_i) begin
-      if (writes) rings_q[target].produced <= ring.produced + 1;
-      else rings_q[interrupting].armed <= 1'b0;
+    for (int i = 0; i < EventRings; i++) begin
+      if (dma_ready_i && writes && target == RingBits'(i)) rings_q[i].produced <= ring.produced + 1;
+      if (dma_ready_i && dma_o.valid && !writes && interrupting == RingBits'(i))
+        rings_q[i].armed <= 1'b0;
+      if (is_possible && doorbell_ring_i == RingBits'(i))
+        {rings_q[i].armed, rings_q[i].consumed} <= {1'b1, doorbell_count_i};
+      if (configures_i && ring_i == RingBits'(i))
+        {exists_o[i], rings_q[i]} <= {enables_i, 1'b0, address_i, 32'd0};
     end
-    if (doorbell_i && rings_q[doorbell_ring_i].produced - doorbell_count_i <= 16'(Entries)) begin
-      {rings_q[doorbell_ring_i].armed, rings_q[doorbell_ring_i].consumed} <=
-          {1'b1, doorbell_count_i};
-    end
-    if (configures_i) {exists_o[ring_i], rings_q[ring_i]} <= {enables_i, 1'b0, address_i, 32'd0};
     if (rst_i)
       {state_q, link_q, sending_q.events, exists_o} <= {Idle, 1'b0, events_t'(0), EventRings'(0)};
   end

@@ -25,12 +25,15 @@ module riptide_srqs
     input  logic           event_ready_i
 );
   typedef struct packed {
-    logic valid;
-    logic failed;
     host_ring_t ring;
     generation_t generation;
     logic [11:0] owner;
     logic [19:0] domain;
+  } srq_setup_t;
+
+  typedef struct packed {
+    logic valid;
+    logic failed;
     logic [31:0] limit;
     // The slot of the next receive.
     index_t head;
@@ -47,6 +50,7 @@ module riptide_srqs
   } state_e;
 
   state_e state_q;
+  srq_setup_t setup;
   srq_t stored, srq_q;
   work_t work;
   receive_header_t header;
@@ -54,8 +58,22 @@ module riptide_srqs
   logic exists, refused_q, stores_q, unused;
 
   riptide_table #(
+      .T(srq_setup_t),
+      .Entries(Srqs),
+      .Cleared(0)
+  ) u_setups (
+      .read_index_i(request_i.index),
+      .read_o(setup),
+      .write_i(writes_o && request_i.operation == SrqCreate),
+      .write_index_i(request_i.index),
+      .write_data_i({request_i.ring, generation_i, request_i.owner, request_i.domain}),
+      .*
+  );
+
+  riptide_table #(
       .T(srq_t),
-      .Entries(Srqs)
+      .Entries(Srqs),
+      .Cleared(1)
   ) u_table (
       .clk_i,
       .clear_i,
@@ -70,11 +88,11 @@ module riptide_srqs
   assign exists = stored.valid && request_i.index < Srqs;
   assign available = stored.posted - stored.taken;
   assign offered = request_i.number[15:0] - stored.taken;
-  assign work = '{stored.ring, stored.generation, 1'b1, stored.head, stored.taken};
+  assign work = '{setup.ring, setup.generation, 1'b1, stored.head, stored.taken};
   assign header = slot_i.data[127:0];
   assign unused = ^slot_i;
 
-  assign result_o = '{state_q == Store, refused_q, work, stored.domain, stored.owner == 0,
+  assign result_o = '{state_q == Store, refused_q, work, setup.domain, setup.owner == 0,
       stored.limit};
   assign writes_o = state_q == Store && stores_q;
   assign slot_o = state_q == Take ? '{1'b1, work, 3'd0, 1'b0} : '0;
@@ -92,19 +110,12 @@ module riptide_srqs
           if (exists && !stored.failed && available != 0) state_q <= Take;
           else refused_q <= 1'b1;
           SrqPost:
-          if (stored.owner != request_i.owner || offered < available
-              || 18'(offered) > stored.ring.last) refused_q <= 1'b1;
+          if (setup.owner != request_i.owner || offered < available
+              || 18'(offered) > setup.ring.last) refused_q <= 1'b1;
           else srq_q.posted <= request_i.number[15:0];
           SrqArm: srq_q.limit <= request_i.number;
           SrqCreate: begin
-            srq_q <= '{
-                valid: 1'b1,
-                ring: request_i.ring,
-                generation: generation_i,
-                owner: request_i.owner,
-                domain: request_i.domain,
-                default: '0
-            };
+            srq_q <= '{valid: 1'b1, default: '0};
             {refused_q, stores_q} <= !stored.valid && request_i.index < Srqs ? 2'b01 : 2'b10;
           end
           SrqDestroy: srq_q.valid <= 1'b0;
@@ -113,8 +124,8 @@ module riptide_srqs
       end
       Take:
       if (slot_i.done) begin
-        if (slot_i.failed || !is_receive(header, stored.ring.slot_shift)
-            || 18'(header.next) > stored.ring.last) begin
+        if (slot_i.failed || !is_receive(header, setup.ring.slot_shift)
+            || 18'(header.next) > setup.ring.last) begin
           {srq_q.failed, refused_q, state_q} <= {2'b11, Raise};
         end else begin
           {srq_q.head, srq_q.taken, state_q} <= {header.next, stored.taken + 16'd1, Store};

@@ -5,7 +5,9 @@ module riptide_build
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
-(
+#(
+    parameter bit HasFlows = 1'b1
+) (
     input frame_t  frame_i,
     input source_t source_i,
 
@@ -33,6 +35,7 @@ module riptide_build
   always_comb begin
     path = frame_i.path;
     opcode = decode(frame_i.opcode);
+    opcode.is_selective &= HasFlows;
     from = swap128(source_i.ip);
     to = swap128(path.ip);
     from_mac = swap48(source_i.mac);

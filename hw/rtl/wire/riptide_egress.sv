@@ -7,7 +7,8 @@ module riptide_egress
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
 #(
-    parameter int Bytes = 64
+    parameter int Bytes = 64,
+    parameter capabilities_t Without = '0
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -93,7 +94,7 @@ module riptide_egress
   logic [Bits:0] newest_q, oldest_q, streamed_q;
   stream_position_t start_q;
   logic [TxBits-1:0] head_q, tail_q;
-  frame_t frame;
+  frame_t kept, frame;
   source_t source;
   shape_t shape_d, shape_q, beat_shape_q;
   logic [1023:0] header, header_q;
@@ -115,6 +116,14 @@ module riptide_egress
   assign stream_position_o =
       start_q + stream_position_t'(position_q) - stream_position_t'(shape_q.header_end);
 
+  // Synthesis keeps the wires to a RAM block's columns that nobody reads, unless they are constant.
+  always_comb begin
+    kept = frame_i;
+    {kept.valid, kept.path.flow_label[31:20], kept.path.priority_[7:3]} = '0;
+    if (Without.flows) kept.flow = '0;
+    if (Without.streams) kept.start = '0;
+  end
+
   riptide_fifo #(
       .T(frame_t),
       .Depth(TxFrames)
@@ -123,7 +132,7 @@ module riptide_egress
       .rst_i,
       .valid_i(frame_i.valid),
       .ready_o(unused_ready),
-      .data_i (frame_i),
+      .data_i (kept),
       .valid_o(is_waiting),
       .ready_i(begins),
       .data_o (frame),
@@ -147,10 +156,14 @@ module riptide_egress
       .read_data_o(payload)
   );
 
-  assign source = frame.path.source < 8'(Sources)
-      ? sources_i[frame.path.source[$clog2(Sources)-1:0]] : '0;
+  always_comb begin
+    source = sources_i[frame.path.source[$clog2(Sources)-1:0]];
+    source.valid &= frame.path.source < 8'(Sources);
+  end
 
-  riptide_build u_build (
+  riptide_build #(
+      .HasFlows(!Without.flows)
+  ) u_build (
       .frame_i(frame),
       .source_i(source),
       .header_o(header),

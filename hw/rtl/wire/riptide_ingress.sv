@@ -107,7 +107,8 @@ module riptide_ingress
       data_q <= data;
       source_q <= source;
       if (!in_frame) {start_q, was_crowded_q} <= {head_q, is_half_full_i};
-      if (position_q < 128) header_q[8*Bytes*position_q[6:$clog2(Bytes)]+:8*Bytes] <= data;
+      for (int i = 0; i < 128; i += Bytes)
+        if (position_q == length_t'(i)) header_q[8*i+:8*Bytes] <= data;
       if (stores)
         {head_q, position_q} <= {head_q + position_t'(Bytes), position_q + length_t'(Bytes)};
       if (last_i[source]) position_q <= '0;
@@ -151,7 +152,9 @@ module riptide_ingress
 
   assign header = 928'(swap1024(header_q) >> 96);
 
-  riptide_parse u_parse (
+  riptide_parse #(
+      .HasFlows(!Without.flows)
+  ) u_parse (
       .clk_i,
       .header_i(header),
       .has_vlan_o(has_vlan),

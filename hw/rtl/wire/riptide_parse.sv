@@ -7,7 +7,10 @@ module riptide_parse
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
-(
+#(
+    // Without them, the engine drops a packet of selective repeat by its opcode alone.
+    parameter bit HasFlows = 1'b1
+) (
     input logic clk_i,
 
     // First byte highest.
@@ -145,8 +148,9 @@ module riptide_parse
     packet.solicited = transport.solicited;
     packet.ack_request = transport.ack_request;
     packet.psn = transport.psn;
-    packet.flow = transport.rest[287:224];
-    packet.extension = packet.opcode.is_selective ? transport.rest[223:0] : transport.rest[287:64];
+    if (HasFlows) packet.flow = transport.rest[287:224];
+    packet.extension = HasFlows && packet.opcode.is_selective ? transport.rest[223:0]
+        : transport.rest[287:64];
     packet.offers = transport.offer == Offer;
     packet.is_marked = (is_ipv6_o ? network[767-10-:2] : network[767-14-:2]) == 2'b11;
     packet.ip_header = start_i + position_t'(ip_start);

@@ -155,7 +155,8 @@ module riptide_port
   );
 
   riptide_egress #(
-      .Bytes(Bytes)
+      .Bytes  (Bytes),
+      .Without(Without)
   ) u_egress (
       .has_room_o(can_send_o),
       .sent_valid_o(sent_valid),

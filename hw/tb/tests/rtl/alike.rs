@@ -7,7 +7,7 @@ use riptide_abi::command::*;
 use riptide_abi::counter::Counter;
 use riptide_abi::memory::{Access, Ring};
 use riptide_abi::queue::Extension;
-use riptide_abi::register::CONTROL_SIZE;
+use riptide_abi::register::{DeviceStatus, Register, CONTROL_SIZE};
 use riptide_abi::tunable::Tunable;
 use riptide_abi::work::{Operands, SendOpcode};
 use riptide_cable::seal;
@@ -249,6 +249,35 @@ fn damaged_commands_have_the_same_outcome() {
             );
         }
     }
+}
+
+#[test]
+fn a_reset_leaves_no_object_behind() {
+    let mut core = rtl(0, 0);
+    let (_, pages) = core.allocate(4096);
+    let (destroying, making): (Vec<_>, Vec<_>) = commands(Ring {
+        pages,
+        entries: 16,
+        slot_size: 32,
+    })
+    .into_iter()
+    .partition(|(opcode, _)| *opcode == Opcode::Destroy as u8);
+    let run = |machine: &mut Machine, commands: &[(u8, Vec<u8>)]| -> Vec<_> {
+        let outcome = |(opcode, body): &(u8, Vec<u8>)| machine.run_raw(*opcode, body);
+        commands.iter().map(outcome).collect()
+    };
+    let made = run(&mut core, &making);
+
+    core.write(Register::Reset.offset(), 1);
+    assert!((0..100_000).any(|_| {
+        DeviceStatus(core.nic.read(Register::Status.offset())).contains(DeviceStatus::READY)
+    }));
+    let mut core = Machine::with(core.nic);
+    let expected = run(&mut model_of(&core), &destroying);
+    assert!(expected.contains(&Outcome::Invalid));
+    assert_eq!(run(&mut core, &destroying), expected);
+    core.allocate(4096);
+    assert_eq!(run(&mut core, &making), made);
 }
 
 #[test]
