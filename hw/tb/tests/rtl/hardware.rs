@@ -5,10 +5,11 @@
 use riptide_abi::command::WriteKey;
 use riptide_abi::completion::Status;
 use riptide_abi::counter::Counter;
+use riptide_abi::doorbell::{Doorbell, DoorbellKind};
 use riptide_abi::memory::{Access, PageTable};
 use riptide_abi::register::{DeviceStatus, PauseControl, Register};
 use riptide_abi::work::SendOpcode::{Read, Write};
-use riptide_network::{Connection, Region, DOMAIN};
+use riptide_network::{Connection, Region, CONTEXT, DOMAIN};
 
 use crate::congestion::control_frame;
 use crate::pair::{header, Pair, Setup, REGION};
@@ -85,6 +86,24 @@ fn a_reset_under_traffic_cuts_no_frame_and_ends_all_dma() {
         let bus = &pair.machines[side].bus;
         assert!(reads > 0 && bus.reads == 0 && bus.log.as_ref().unwrap().is_empty());
     }
+}
+
+#[test]
+fn a_counter_loses_nothing_whether_it_is_read_often_or_seldom() {
+    let mut pair = Pair::new(Setup::default());
+    let doorbell = Doorbell {
+        kind: DoorbellKind::Send,
+        index: 0,
+        count: 0,
+    };
+    for rung in 1..=600 {
+        pair.machines[0].ring_as(CONTEXT + 1, doorbell);
+        if rung <= 200 {
+            assert!(pair.machines[0].counter(Counter::BadDoorbells) <= rung);
+        }
+    }
+    pair.run();
+    assert_eq!(pair.machines[0].counter(Counter::BadDoorbells), 600);
 }
 
 #[test]
