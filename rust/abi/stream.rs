@@ -45,6 +45,13 @@ impl Label {
         }
     }
 
+    /// How many buffers the sender has used with this frame's, if `used` were known of before.
+    /// Those in between are of frames that were lost.
+    pub const fn used_after(self, used: u32, buffers: u32) -> u32 {
+        let lost = self.buffer.wrapping_sub(used) & buffers.wrapping_sub(1);
+        used.wrapping_add(lost).wrapping_add(1)
+    }
+
     /// Puts one together.
     pub const fn encode(self, buffers: u32) -> u32 {
         let broken = if self.is_broken { BROKEN } else { 0 };

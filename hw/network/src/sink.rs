@@ -57,7 +57,7 @@ impl Sink {
                 self.used = immediate;
             } else {
                 let label = Label::decode(immediate, buffers);
-                self.used += label.buffer.wrapping_sub(self.used) % buffers + 1;
+                self.used = label.used_after(self.used, buffers);
                 frames.push((label, completion.length));
             }
         }

@@ -72,9 +72,7 @@ impl Receiver {
             "a frame of {length} bytes is longer than its buffer"
         );
         let label = Label::decode(immediate, self.buffers);
-        self.used = self
-            .used
-            .wrapping_add(label.buffer.wrapping_sub(self.used) % self.buffers + 1);
+        self.used = label.used_after(self.used, self.buffers);
         let number = self.sequence
             + u64::from(
                 label.sequence.wrapping_sub(self.sequence as u32)

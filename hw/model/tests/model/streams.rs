@@ -298,3 +298,16 @@ fn an_impossible_binding_is_refused() {
     assert_eq!(flow.drain(), [0]);
     assert_eq!(flow.pair.machines[0].counter(Counter::BadDoorbells), 1);
 }
+
+#[test]
+fn a_label_tells_how_many_buffers_are_used() {
+    for (used, buffer, after) in [
+        (0, 0, 1),
+        (8, 2, 11),
+        (7, 1, 10),
+        (u32::MAX, 7, 0),
+        (u32::MAX, 1, 2),
+    ] {
+        assert_eq!(Label::decode(buffer, 8).used_after(used, 8), after);
+    }
+}
