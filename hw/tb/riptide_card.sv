@@ -13,7 +13,7 @@ module riptide_card
     parameter int Keys = 4096,
     parameter int Handles = 256,
     parameter int Contexts = 240,
-    parameter int RecordBlocks = 256,
+    parameter int RecordBlocks = Qps,
     parameter capabilities_t Without = '0
 ) (
     input logic clk_i,

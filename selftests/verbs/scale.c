@@ -28,6 +28,7 @@ static void compare(const char *what, struct cost small, struct cost large)
 	CHECK(large.kib < 11 * (small.kib > 0 ? small.kib : 0) + 8192);
 }
 
+/* The RTL needs `--large`. */
 TEST(scale, from_1600_to_16000_qps, FROM_RIPTIDE)
 {
 	struct options options = { .depth = 4 };
@@ -35,7 +36,8 @@ TEST(scale, from_1600_to_16000_qps, FROM_RIPTIDE)
 	struct ibv_qp_init_attr_ex setup;
 	struct end end;
 
-	skip_on_rtl(a);
+	if (a->limits.max_qp <= 16000)
+		skip_on_rtl(a);
 	make_end(&end, a, options);
 	setup = qp_setup(a, end.cq, options);
 	start = so_far();

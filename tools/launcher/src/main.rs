@@ -43,12 +43,12 @@ pub struct Run {
 }
 
 /// Builds the RTL's library if it is stale, and gives its path.
-fn verilate(top: &Path, is_traced: bool, fabric: Option<&Path>) -> Result<PathBuf> {
+fn verilate(top: &Path, variant: Option<&str>, fabric: Option<&Path>) -> Result<PathBuf> {
     let mut command = Command::new(top.join("tools/verilate"));
     let output = command
         .env("FABRIC", fabric.unwrap_or(Path::new("")))
         .arg("512")
-        .args(is_traced.then_some("traced"))
+        .args(variant)
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(output.status.success(), "the RTL did not build");
@@ -59,20 +59,17 @@ impl Run {
     /// Builds what is stale.
     fn prepare(options: Options) -> Result<Self> {
         let top = PathBuf::from(std::env::var_os("RIPTIDE_TOP").context("run this as tools/vm")?);
+        let variant = options.rtl_variant();
         ensure!(
-            options.nic == Nic::Rtl || options.waveform.is_none() && options.fabric.is_none(),
-            "--waveform and --fabric need --nic rtl"
+            options.nic == Nic::Rtl || variant.is_none() && options.fabric.is_none(),
+            "--waveform, --large and --fabric need --nic rtl"
         );
         let mut cores = Vec::new();
         if options.nic == Nic::Rtl {
-            cores.push(verilate(
-                &top,
-                options.waveform.is_some(),
-                options.fabric.as_deref(),
-            )?);
+            cores.push(verilate(&top, variant, options.fabric.as_deref())?);
             cores.extend(
                 (options.peer == Peer::Riptide)
-                    .then(|| verilate(&top, false, None))
+                    .then(|| verilate(&top, None, None))
                     .transpose()?,
             );
         }

@@ -54,6 +54,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub waveform: Option<PathBuf>,
 
+    /// With `--nic rtl`: give `riptide0` 16,384 QPs instead of 256.
+    #[arg(long, conflicts_with = "waveform")]
+    pub large: bool,
+
     /// With `--nic rtl`: the file of the `riptide_fabric` module that feeds the stream port of `riptide0`.
     #[arg(long, value_name = "FILE")]
     pub fabric: Option<PathBuf>,
@@ -73,6 +77,14 @@ pub struct Options {
     /// The command and its arguments. Without one, a shell.
     #[arg(trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+impl Options {
+    /// What `tools/verilate` calls the core of `riptide0`, if that is not the usual one.
+    pub fn rtl_variant(&self) -> Option<&'static str> {
+        let traced = self.waveform.is_some().then_some("traced");
+        traced.or(self.large.then_some("large"))
+    }
 }
 
 fn faults(text: &str) -> Result<String, String> {

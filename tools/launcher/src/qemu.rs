@@ -72,12 +72,12 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
         "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable init_on_alloc=1 rootfstype=virtiofs root=root rw \
          kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
     );
-    // Each namespace then sees only its own device. But rxe does not survive the move.
     if options.kernel == Kernel::Debug {
         // The checkers make each of QP1's 512 buffers cost milliseconds.
         kernel_line += " ib_core.recv_queue_size=64";
     }
     if options.peer != Peer::Rxe {
+        // Each namespace then sees only its own device. But rxe does not survive the move.
         kernel_line += " ib_core.netns_mode=0";
     }
     if options.iommu {
