@@ -135,12 +135,30 @@ TEST(recovery, from_an_impossible_event, WITHOUT_DEVICES)
 	check_recovered(user->hosts);
 }
 
+/* `log` is /dev/kmsg, which gives one record at each read. */
+static void skip_to_message(int log, const char *text)
+{
+	char record[8192];
+
+	do {
+		ssize_t length;
+
+		CHECK(is_readable(log, 60000));
+		length = read(log, record, sizeof(record) - 1);
+		CHECK(length > 0);
+		record[length] = 0;
+	} while (!strstr(record, text));
+}
+
 TEST(recovery, from_a_card_that_was_away, WITHOUT_DEVICES)
 {
 	struct user *user = open_and_start();
+	int log = open("/dev/kmsg", O_RDONLY);
 
+	CHECK(log >= 0 && lseek(log, 0, SEEK_END) >= 0);
 	inject("remove");
 	check_told(user);
+	skip_to_message(log, "cannot start again");
 	inject("insert");
 	reset_function();
 	check_recovered(user->hosts);
