@@ -30,9 +30,8 @@ package riptide_call_pkg;
     generation_t generation;
     logic [2:0] kind;
     logic [23:0] number;
+    // Of the 8 bytes that are wanted. A probe needs only their place in the line.
     logic [63:0] address;
-    // Which 8 bytes of the line are wanted.
-    logic [2:0] word;
     // If not zero: also fetch the next number, from this many bytes on.
     logic [8:0] ahead;
     // Keep it in this lane of the turn's flow slot, where no other QP's lines displace it.

@@ -22,7 +22,7 @@ module riptide_table #(
     input T            write_data_i
 );
   localparam int Bits = $clog2(Entries);
-  localparam logic [$bits(T)-1:0] Filled = '1 >> Cleared;
+  localparam logic [$bits(T)-1:0] Filled = Cleared < $bits(T) ? '1 >> Cleared : '0;
 
   if (Entries != 1 << Bits || Entries < 2) begin : gen_bad_size
     $error("a table's size must be a power of two");

@@ -93,7 +93,7 @@ module riptide_command
   command_header_t header_q;
   logic [8*BodyBytes-1:0] body_q;
   logic [63:0] masked;
-  logic has_surplus_q, is_last_word, is_read, is_qp, leaves, needs_block, unused;
+  logic has_surplus_q, is_last_word, is_read, is_qp, leaves, takes_attributes, needs_block, unused;
   logic [7:0] outcome_q, verdict, opcode, target;
   logic [31:0] number, limit_q;
   logic [63:0] slot;
@@ -141,9 +141,10 @@ module riptide_command
   assign number_o = number[23:0];
   assign is_qp = qp_i.valid && 32'(qp_i.setup.number) == number;
   assign leaves = target == TableQp || opcode == OpcodeModifyQp && modify.to == QpStateReset;
-  assign needs_block = opcode == OpcodeModifyQp
-      && modify.to inside {[QpStateInit : QpStateSendError]}
-      && modify.attributes.responder_reads != 0 && !qp_i.responder.has_records;
+  assign takes_attributes = opcode == OpcodeModifyQp
+      && !(modify.to inside {QpStateReset, QpStateError});
+  assign needs_block = takes_attributes && modify.attributes.responder_reads != 0
+      && !qp_i.responder.has_records;
   assign index_o = opcode == OpcodeCreateEventRing ? create_ring.index
       : opcode == OpcodeWriteAddressHandle ? write_handle.index
       : opcode == OpcodeWriteSource ? write_source.index : destroy.id;
@@ -179,7 +180,7 @@ module riptide_command
         || given.mtu_shift == qp_i.attributes.mtu_shift;
     if (!modify_qp_ok(modify) || !ends_by($bits(modify)) || !is_qp || modify.to > QpStateError)
       return OutcomeInvalid;
-    if (modify.to inside {QpStateReset, QpStateError}) return OutcomeDone;
+    if (!takes_attributes) return OutcomeDone;
     if (modify.from != 8'(qp_i.state) || is_state(qp_i, QpStateError)) return OutcomeWrongState;
     if (!qp_attributes_ok(given) || modify.to >= QpStateReadyToReceive && !(has_mtu && keeps_mtu)
         || (given.timeout | given.rnr_timer) > 31
@@ -298,7 +299,7 @@ module riptide_command
     if (active_i) begin
       unique case (state_q)
         Read: line_o = '{valid: 1'b1, fresh: 1'b1, stays: !is_last_word && word_q[2:0] != '1,
-            address: slot | 64'({word_q[4:3], 6'b0}), word: word_q[2:0], default: '0};
+            address: slot | 64'({word_q, 3'b0}), default: '0};
         FirstCall: begin
           // An SRQ outlives the QP, and only a completion gives it its slot back.
           if (leaves && qp_i.setup.has_srq && qp_i.responder.holds)
@@ -383,8 +384,7 @@ module riptide_command
       send_cq: create_qp.send_cq[15:0],
       receive_cq: create_qp.receive_cq[15:0]
   };
-  assign configure_o.modifies = applies && opcode == OpcodeModifyQp
-      && !(modify.to inside {QpStateReset, QpStateError});
+  assign configure_o.modifies = applies && takes_attributes;
   assign configure_o.attributes = modify.attributes;
 
   always_comb begin
@@ -408,7 +408,7 @@ module riptide_command
       qp_o.state = modify.to[2:0];
       if (modify.to != 8'(qp_i.state))
         qp_o.notify_drained = modify.to == QpStateSendDrain && modify.notify_drained != 0;
-      if (modify.to != QpStateError) begin
+      if (takes_attributes) begin
         qp_o.requester.blocked = 1'b0;
         if (needs_block) {qp_o.responder.has_records, qp_o.responder.block} = {1'b1, block_i};
         if (8'(qp_i.state) < QpStateReadyToReceive) begin
@@ -431,7 +431,7 @@ module riptide_command
   assign is_read = line_i.done && is_last_word;
 
   always_comb begin
-    automatic logic is_whole = word_q < 2 || slot_end[16:3] > 14'(word_q);
+    automatic logic is_whole = word_q == 0 || slot_end[16:3] > 14'(word_q);
     for (int i = 0; i < 8; i++)
       masked[8*i+:8] = is_whole || 3'(i) < slot_end[2:0] ? line_i.word[8*i+:8] : '0;
   end

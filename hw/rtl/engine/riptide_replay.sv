@@ -79,8 +79,7 @@ module riptide_replay
           walk_o = walk_range(qp_i, range, access, is_read ? WalkCheck : WalkLocate);
           walk_o.length = is_read ? '0 : 14'd8;
         end
-        Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, word: address_q[5:3],
-            default: '0};
+        Read: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, default: '0};
         Write: begin
           walk_o = walk_range(qp_i, range, access, WalkStore);
           walk_o.length = 14'd8;

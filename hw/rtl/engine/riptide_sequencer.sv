@@ -112,7 +112,7 @@ module riptide_sequencer
   cause_e cause, last_q;
 
   logic [Causes-1:0] wants;
-  logic [23:0] number;
+  logic [23:0] number, current;
   logic [Bits-1:0] ready, retry, first_idle_q;
   logic [19:0] asked_q;
   logic [24:0] waited_for_q;
@@ -153,13 +153,15 @@ module riptide_sequencer
     number = cause != CauseReady ? numbers_i[cause] : 24'(picks_retry ? retry : ready);
   end
 
-  // These two go on being read during the turn, so they need no copy.
+  // These two go on being read during the turn, so `qp_q`'s copy of them is not used.
+  assign current = holds_o ? index_o : number;
+
   riptide_table #(
       .T(setup_t),
       .Entries(Qps),
       .Cleared($bits(setup.number))
   ) u_setups (
-      .read_index_i(32'(holds_o ? index_o : number)),
+      .read_index_i(32'(current)),
       .read_o(setup),
       .write_i(configure_i.creates),
       .write_index_i(32'(index_o)),
@@ -172,7 +174,7 @@ module riptide_sequencer
       .Entries(Qps),
       .Cleared(0)
   ) u_attributes (
-      .read_index_i(32'(holds_o ? index_o : number)),
+      .read_index_i(32'(current)),
       .read_o(attributes),
       .write_i(configure_i.modifies),
       .write_index_i(32'(index_o)),

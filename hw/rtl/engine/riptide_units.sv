@@ -160,7 +160,7 @@ module riptide_units
   riptide_table #(
       .T(handle_t),
       .Entries(Handles),
-      .Cleared(1)
+      .Cleared($bits(stored_handle.valid))
   ) u_handles (
       .read_index_i(handle_index),
       .read_o(stored_handle),

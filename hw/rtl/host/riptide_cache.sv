@@ -112,7 +112,7 @@ module riptide_cache
     always_ff @(posedge clk_i) begin
       if (fills_i && int'(fill_position_i) % Row == i * Bytes)
         memory[fill_position_i[$clog2(Row)+:RowBits]] <= fill_data_i;
-      data_q[8*Bytes*i+:8*Bytes] <= memory[RowBits'({place, request_i.word[2]} >> Row / 64)];
+      data_q[8*Bytes*i+:8*Bytes] <= memory[RowBits'({place, request_i.address[5]} >> Row / 64)];
     end
   end
 
@@ -122,7 +122,7 @@ module riptide_cache
           : {fill_position_i[6+Bits], fill_failed_i};
     end
     {arrived_q, is_failed_q} <= arrivals[place];
-    word_q <= request_i.word;
+    word_q <= request_i.address[5:3];
   end
 
   assign is_pending = stored.asked != arrived_q;

@@ -47,8 +47,10 @@ module riptide_counters
     if (IsBytes) begin : gen_bytes
       assign amount = !counts_i[i-1] ? '0
           : Width'(i == int'(CounterTxBytes) ? tx_length_i : rx_length_i);
-    end else begin : gen_occurrences
-      assign amount = Width'(1'(counts_i >> i));
+    end else if (i < NumCounter) begin : gen_occurrences
+      assign amount = Width'(counts_i[i]);
+    end else begin : gen_spare
+      assign amount = '0;
     end
     assign news[i] = 32'(news_q);
     always_ff @(posedge clk_i) news_q <= amount + (clear_i || index == Bits'(i) ? '0 : news_q);

@@ -42,7 +42,7 @@ module riptide_keys
   riptide_table #(
       .T(entry_t),
       .Entries(Keys),
-      .Cleared(1)
+      .Cleared($bits(entry.valid))
   ) u_table (
       .clk_i,
       .clear_i,

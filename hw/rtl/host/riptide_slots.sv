@@ -23,7 +23,8 @@ module riptide_slots
 
   state_e state_q;
   work_t work;
-  logic [63:0] offset, address_q;
+  logic [63:0] offset;
+  logic [63:6] line_q;
   logic is_translating, unused;
 
   assign work = request_i.work;
@@ -40,7 +41,7 @@ module riptide_slots
       line_o.generation = work.generation;
       line_o.kind = {work.is_receive, 2'd3};
       line_o.number = 24'({request_i.part[2:1], work.ticket});
-      {line_o.address, line_o.word} = {address_q, offset[5], 2'b0};
+      line_o.address = {line_q, offset[5:0]};
       line_o.ahead = request_i.has_next && 18'(work.slot) != work.ring.last
           ? 9'd1 << work.ring.slot_shift : '0;
     end
@@ -50,11 +51,11 @@ module riptide_slots
   assign result_o.done = request_i.valid
       && (is_translating ? translate_i.done && translate_i.failed : line_i.done && line_i.hit);
   assign result_o.data = line_i.half;
-  assign unused = ^line_i;
+  assign unused = ^{line_i, translate_i};
 
   always_ff @(posedge clk_i) begin
     if (state_q == Probe && request_i.valid && line_i.done) state_q <= Translate;
-    if (is_translating && translate_i.done) {state_q, address_q} <= {Fetch, translate_i.address};
+    if (is_translating && translate_i.done) {state_q, line_q} <= {Fetch, translate_i.address[63:6]};
     if (result_o.done || abort_i) state_q <= Probe;
   end
 endmodule

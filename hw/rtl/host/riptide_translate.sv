@@ -36,7 +36,7 @@ module riptide_translate
       line_o.generation = request_i.generation;
       line_o.kind = {request_i.is_receive, level};
       line_o.number = index[26:3];
-      {line_o.address, line_o.word} = {node_q, index[8:3], 6'b0, index[2:0]};
+      line_o.address = {node_q, index[8:0], 3'b0};
       if (level == 0) line_o.pin = request_i.pin;
       // Twice in each line, the next is read ahead. In a flow slot it always is.
       line_o.ahead = level == 0 && (index[1:0] == 0 || request_i.pin.valid) ? 9'd64 : '0;

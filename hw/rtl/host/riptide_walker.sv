@@ -31,6 +31,9 @@ module riptide_walker
     output logic wants_slot_o,
     output counts_t counts_o
 );
+  // Inline data that shares the header's line is in the cache already, but that is a wide path.
+  localparam logic MayCopy = !Small;
+
   typedef enum logic [3:0] {
     Idle,
     Load,
@@ -61,7 +64,7 @@ module riptide_walker
 
   assign is_check = request_i.operation == WalkCheck;
   assign is_list = request_i.buffer == BufferList;
-  assign is_copying = !Small && state_q == Copy;
+  assign is_copying = MayCopy && state_q == Copy;
   assign may_look = has_windows_i && request_i.operation == WalkScatter;
   assign pin = request_i.large_.valid && is_leased_i ? request_i.large_ : '0;
   assign word = request_i.start + index_q;
@@ -126,8 +129,7 @@ module riptide_walker
             place_q.offset <= (64'(request_i.work.slot) << request_i.work.ring.slot_shift)
                 + 64'({request_i.start, 4'b0}) + 64'(request_i.offset);
             {left_q, state_q} <= {32'(request_i.length), Translate};
-            // What shares the header's line is in the cache already, but that is a wide path.
-            if (!Small && request_i.start == 2 && request_i.offset == 0 && request_i.length <= 32)
+            if (MayCopy && request_i.start == 2 && request_i.offset == 0 && request_i.length <= 32)
               state_q <= Copy;
           end
         endcase

@@ -89,7 +89,7 @@ module riptide_cqs
   riptide_table #(
       .T(cq_t),
       .Entries(Cqs),
-      .Cleared(1)
+      .Cleared($bits(stored.valid))
   ) u_table (
       .clk_i,
       .clear_i,
@@ -125,8 +125,7 @@ module riptide_cqs
           (64'(setup.ring.last) + 64'd1) << 5, '0};
       FindSlot: translate_o = '{1'b1, setup.ring.pages, setup.generation, 1'b0,
           64'({cq_q.produced[17:0] & setup.ring.last, 5'b0}), '0};
-      ReadRecord: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, word: address_q[5:3],
-          default: '0};
+      ReadRecord: line_o = '{valid: 1'b1, fresh: 1'b1, address: address_q, default: '0};
       Write: dma_o = '{1'b1, DmaWriteData, address_q, 13'd32, '0, entry};
       Raise: event_o = '{1'b1, ObjectCq, request_i.index[23:0],
           raise(cq_q.failed ? EventKindCqError : EventKindCompletion), setup.event_ring};

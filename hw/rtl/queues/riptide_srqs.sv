@@ -73,7 +73,7 @@ module riptide_srqs
   riptide_table #(
       .T(srq_t),
       .Entries(Srqs),
-      .Cleared(1)
+      .Cleared($bits(stored.valid))
   ) u_table (
       .clk_i,
       .clear_i,

@@ -94,7 +94,7 @@ module riptide_egress
   logic [Bits:0] newest_q, oldest_q, streamed_q;
   stream_position_t start_q;
   logic [TxBits-1:0] head_q, tail_q;
-  frame_t kept, frame;
+  frame_t frame;
   source_t source;
   shape_t shape_d, shape_q, beat_shape_q;
   logic [1023:0] header, header_q;
@@ -116,14 +116,6 @@ module riptide_egress
   assign stream_position_o =
       start_q + stream_position_t'(position_q) - stream_position_t'(shape_q.header_end);
 
-  // Synthesis keeps the wires to a RAM block's columns that nobody reads, unless they are constant.
-  always_comb begin
-    kept = frame_i;
-    {kept.valid, kept.path.flow_label[31:20], kept.path.priority_[7:3]} = '0;
-    if (Without.flows) kept.flow = '0;
-    if (Without.streams) kept.start = '0;
-  end
-
   riptide_fifo #(
       .T(frame_t),
       .Depth(TxFrames)
@@ -132,7 +124,7 @@ module riptide_egress
       .rst_i,
       .valid_i(frame_i.valid),
       .ready_o(unused_ready),
-      .data_i (kept),
+      .data_i (frame_i),
       .valid_o(is_waiting),
       .ready_i(begins),
       .data_o (frame),

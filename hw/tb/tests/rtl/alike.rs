@@ -276,6 +276,7 @@ fn a_reset_leaves_no_object_behind() {
     let expected = run(&mut model_of(&core), &destroying);
     assert!(expected.contains(&Outcome::Invalid));
     assert_eq!(run(&mut core, &destroying), expected);
+    // The new machine's first allocation is where the commands expect their ring.
     core.allocate(4096);
     assert_eq!(run(&mut core, &making), made);
 }
