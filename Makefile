@@ -45,7 +45,7 @@ clean:
 else
 
 .PHONY: all demo test test-long deb bench synth route lint format generated programs selftests
-.PHONY: module-stock module-debug hosted-stock hosted-debug build/rdma-core
+.PHONY: module-stock module-kunit module-debug hosted-stock hosted-debug build/rdma-core
 .DELETE_ON_ERROR:
 
 all:
@@ -106,7 +106,7 @@ build/rdma-core:
 module_inputs = { readlink build/$*/kernel; echo "$(PCI_ID)"; \
 	find Kbuild drivers include/linux rust/abi rust/rdma -type f -exec cat {} +; } | sha256sum
 
-module-stock module-debug: module-%:
+module-stock module-kunit module-debug: module-%:
 	@$(call link,build/$*/kernel,tools/setup/kernel $*)
 	@inputs=$$($(module_inputs)); [ "$$inputs" = "$$(cat build/$*/inputs 2>/dev/null)" ] || { \
 		echo "riptide: building riptide.ko for the $* kernel" >&2 && rm -f build/$*/inputs && \

@@ -51,6 +51,7 @@ stage() {
 		set +e
 		(
 			set -e
+			forget_caller
 			"$@" "$dir"
 		) >"$dir.log" 2>&1 </dev/null
 		status=$?
@@ -61,6 +62,18 @@ stage() {
 		fi
 		touch "$dir.done"
 	) >&2
+}
+
+# A stage is shared by every later caller, so nothing of this one's may reach it: neither make's
+# flags, nor open descriptors, such as make's job server. mmdebstrap hands its own descriptors to
+# dash, which takes none above 9.
+forget_caller() {
+	local path descriptor
+	unset MAKEFLAGS MFLAGS MAKELEVEL
+	for path in "/proc/$BASHPID/fd"/*; do
+		descriptor=${path##*/}
+		((descriptor <= 2)) || exec {descriptor}>&-
+	done
 }
 
 # Shows the last line of log $1 now and then, for as long as process $2 lives.
