@@ -4,7 +4,7 @@
 // tells whether its reserved fields and undefined flags are zero.
 package riptide_abi_pkg;
   localparam logic [31:0] Magic = 32'h54504952;
-  localparam logic [31:0] Version = 32'h10000;
+  localparam logic [31:0] Version = 32'h20000;
 
   typedef enum logic [15:0] {
     RegisterMagic = 16'h0,
@@ -75,7 +75,8 @@ package riptide_abi_pkg;
   } capabilities_t;
 
   typedef struct packed {
-    logic [31:3] undefined_3;
+    logic [31:4] undefined_4;
+    logic started;
     logic fatal;
     logic link_up;
     logic ready;
@@ -586,6 +587,7 @@ package riptide_abi_pkg;
     StatusFlushed = 8'h5,
     StatusBindError = 8'h6,
     StatusBadResponse = 8'h7,
+    StatusLocalAccess = 8'h8,
     StatusRemoteInvalidRequest = 8'h9,
     StatusRemoteAccess = 8'ha,
     StatusRemoteOperation = 8'hb,
@@ -642,7 +644,8 @@ package riptide_abi_pkg;
   } stream_flags_t;
 
   typedef struct packed {
-    logic [47:0] reserved;
+    logic [31:0] frames;
+    logic [15:0] reserved;
     stream_flags_t flags;
     logic [7:0] port;
     logic [31:0] buffers;
@@ -654,7 +657,7 @@ package riptide_abi_pkg;
   } bind_stream_t;
 
   function automatic logic bind_stream_ok(bind_stream_t given);
-    return (given & 320'hfffffffffffffe000000000000000000000000000000000000000000000000000000000000000000) == '0;
+    return (given & 320'hfffffe000000000000000000000000000000000000000000000000000000000000000000) == '0;
   endfunction
 
   typedef struct packed {

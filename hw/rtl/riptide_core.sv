@@ -14,7 +14,7 @@ module riptide_core
     parameter int Qps = 1024,
     parameter int Cqs = 1024,
     parameter int Srqs = 256,
-    parameter int Keys = 4096,
+    parameter int Keys = keys_for(Qps),
     parameter int Handles = 1024,
     parameter int Contexts = 240,
     // How many QPs can take READs and atomics at once.
@@ -105,7 +105,7 @@ module riptide_core
   if (!(Bytes inside {8, 16, 32, 64})) begin : gen_bad_width
     $error("a beat must have 8, 16, 32 or 64 bytes");
   end
-  if (Objects > 32768 || Keys > 131072 || Handles > 131072 || RecordBlocks > 65536) begin
+  if (Objects > 32768 || Keys > MaxKeys || Handles > 131072 || RecordBlocks > 65536) begin
       : gen_too_large
     $error("a table is too large");
   end

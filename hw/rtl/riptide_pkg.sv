@@ -53,6 +53,14 @@ package riptide_pkg;
   localparam capabilities_t Optional = '{ethernet: 1'b1, interrupts: 1'b1, flows: 1'b1,
       congestion_control: 1'b1, pause: 1'b1, streams: 1'b1, steering: 1'b1, default: '0};
 
+  localparam int MaxKeys = 131072;
+
+  // The keys that suit a core with so many QPs. NVMe over RDMA takes 129 for each QP, and has a QP
+  // for each CPU, so with 1,024 QPs there are enough for 250 CPUs.
+  function automatic int keys_for(int qps);
+    return 32 * qps < MaxKeys ? 32 * qps : MaxKeys;
+  endfunction
+
   localparam logic [31:0] DmaKey = 32'hff;
   localparam logic [31:0] MaxMessage = 32'h8000_0000;
 

@@ -102,6 +102,9 @@ package riptide_qp_pkg;
     index_t posted;
     index_t taken;
     psn_t expected;
+    // The latest packet of a SEND or a WRITE, which is the one that an ACK names. If an ACK named a
+    // later READ or atomic, rxe would complete that request without its data.
+    psn_t acknowledged;
     psn_t msn;
     // The message whose packets are arriving: how much has come, and where a WRITE goes.
     message_e message;

@@ -10,7 +10,7 @@ module riptide_card
     parameter int Qps = 256,
     parameter int Cqs = Qps,
     parameter int Srqs = 64,
-    parameter int Keys = 4096,
+    parameter int Keys = keys_for(Qps),
     parameter int Handles = 256,
     parameter int Contexts = 240,
     parameter int RecordBlocks = Qps,

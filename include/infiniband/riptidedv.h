@@ -52,8 +52,12 @@ enum riptidedv_stream_flags {
 /* In a frame's immediate, in host order: it was not as long as it had said. */
 #define RIPTIDEDV_STREAM_BROKEN (1U << 31)
 
+enum riptidedv_stream_attr_mask {
+	RIPTIDEDV_STREAM_ATTR_FRAMES = 1 << 0,
+};
+
 struct riptidedv_stream_attr {
-	/* Must be zero. Its bits will say which later fields are there. */
+	/* Which of the fields after `flags` are there. */
 	uint64_t comp_mask;
 	/* The receiver's ring: so many buffers, a power of two, one after the other. */
 	uint64_t remote_addr;
@@ -65,6 +69,8 @@ struct riptidedv_stream_attr {
 	/* What the fabric is shown. */
 	uint64_t setting;
 	uint32_t flags;
+	/* The port closes after so many of the fabric's frames. 0 for no limit. */
+	uint32_t frames;
 };
 
 struct riptidedv_stream *riptidedv_bind_stream(struct ibv_qp *qp,

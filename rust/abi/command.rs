@@ -429,6 +429,8 @@ commands! {
         /// Its options.
         flags: StreamFlags,
         /// Must be zero.
-        reserved: [u8; 6],
+        reserved: u16,
+        /// The port closes after so many of the fabric's frames, sent or not. 0 for no limit.
+        frames: u32,
     }
 }

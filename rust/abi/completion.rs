@@ -32,7 +32,9 @@ codes! {
         BindError = 6,
         /// The responder's answer did not fit the request.
         BadResponse = 7,
-        /// The responder found the request invalid.
+        /// The request that took this receive had a wrong remote key, range, domain or rights.
+        LocalAccess = 8,
+        /// The responder found the request invalid. A receive that the request took gets this too.
         RemoteInvalidRequest = 9,
         /// The remote key, or its range, domain or rights, is wrong.
         RemoteAccess = 10,

@@ -53,7 +53,7 @@ pub struct Version {
 
 impl Version {
     /// The version that this crate describes.
-    pub const CURRENT: Self = Self { major: 1, minor: 0 };
+    pub const CURRENT: Self = Self { major: 2, minor: 0 };
 
     /// Decodes [`Register::Version`].
     pub const fn from_raw(raw: u32) -> Self {
@@ -128,9 +128,9 @@ codes! {
         SteeringRules = 0x07c,
         /// Write: bits 31:0 of the command ring's bus address, a multiple of 4,096.
         CommandRingLow = 0x100,
-        /// Write: bits 63:32 of it.
+        /// Write, after `CommandRingLow`: bits 63:32 of it. This sets `STARTED`.
         CommandRingHigh = 0x104,
-        /// Write: how many commands were posted since reset, modulo 65,536.
+        /// Write: how many commands were posted since reset, modulo 65,536. Ignored unless `STARTED`.
         CommandDoorbell = 0x108,
         /// Write: `PortControl`.
         PortControl = 0x200,
@@ -238,6 +238,9 @@ flags! {
         LINK_UP = 1,
         /// The NIC could not reach its command ring or an event ring, and has stopped until reset.
         FATAL = 2,
+        /// `CommandRingHigh` has been written since the last reset. A NIC that resets itself is soon
+        /// `READY` again, so this is how the driver notices.
+        STARTED = 3,
     }
 
     /// The contents of the `PortControl` register.

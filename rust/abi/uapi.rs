@@ -9,7 +9,7 @@ use crate::completion::{record_offset, RECORD_SIZE};
 use crate::register::Capabilities;
 
 /// The ABI's version. It changes only if an old provider would stop working.
-pub const ABI_VERSION: u32 = 1;
+pub const ABI_VERSION: u32 = 2;
 
 /// What a process's CQ has after its slots: the consumer record, and then its end mark.
 pub const CQ_TAIL_SIZE: usize = RECORD_SIZE + size_of::<u32>();
@@ -150,8 +150,8 @@ layouts! {
         port: u32,
         /// The hardware interface's `StreamFlags`.
         flags: u32,
-        /// Must be zero.
-        reserved: u32,
+        /// How many frames to take from the fabric, or 0 for no limit.
+        frames: u32,
     }
 
     /// Tells how the NIC knows a new CQ, SRQ or address handle.

@@ -166,7 +166,7 @@ layouts! {
         length: u64,
         /// The region's key.
         region: u32,
-        /// The window's key from now on. Only its tag may differ from the old one.
+        /// Its low 8 bits are the tag of the window's key from now on. The others are ignored.
         new_key: u32,
         /// The window's rights.
         access: Access,

@@ -130,7 +130,7 @@ TEST(streams, an_impossible_stream_is_refused, FROM_RIPTIDE)
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		bad[i] = good;
-	bad[0].comp_mask = 1;
+	bad[0].comp_mask = 2;
 	bad[1].flags = 2;
 	bad[2].buffers = 3;
 	bad[3].buffer_size = 0;

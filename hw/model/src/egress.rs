@@ -97,7 +97,7 @@ impl Engine<'_> {
             return Ok(());
         };
         let frame = packet::build(&route, headers, length, |payload| fill(self, payload))?;
-        let (length, is_local) = (frame.len(), route.destination_mac == route.source_mac);
+        let (length, is_local) = (frame.len(), self.shared.port.has_mac(route.destination_mac));
         if self.queue_frame(Outgoing {
             frame,
             to_wire: !is_local,

@@ -37,6 +37,8 @@ pub(crate) struct Shared {
     pub(crate) replay_records: u32,
     /// The number of the QP that has the stream port.
     pub(crate) streaming: Option<u32>,
+    /// Whether it has been given its command ring.
+    pub(crate) started: bool,
     /// Whether the NIC has stopped until its next reset.
     pub(crate) fatal: bool,
 }
@@ -64,6 +66,7 @@ impl Shared {
             }),
             replay_records: 0,
             streaming: None,
+            started: false,
             fatal: false,
             config,
         }

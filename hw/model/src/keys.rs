@@ -281,11 +281,10 @@ impl Keys {
             KeyKind::Window2 if window.grant.is_none() && bind.length > 0 => Some(who.qp),
             _ => return Err(Refused),
         };
-        if (key ^ bind.new_key) >> KEY_TAG_BITS != 0 {
-            return Err(Refused);
-        }
+        let tag = (1 << KEY_TAG_BITS) - 1;
+        let new_key = key & !tag | bind.new_key & tag;
         if bind.length == 0 {
-            self.set_grant(bind.new_key, None);
+            self.set_grant(new_key, None);
             return Ok(());
         }
         let region = self.grant(who, bind.region)?;
@@ -302,7 +301,7 @@ impl Keys {
             region: Some(self.index(bind.region)),
             qp,
         };
-        self.set_grant(bind.new_key, Some(grant));
+        self.set_grant(new_key, Some(grant));
         Ok(())
     }
 }

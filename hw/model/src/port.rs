@@ -65,6 +65,11 @@ impl Port {
         })
     }
 
+    /// Whether any source has this MAC address.
+    pub(crate) fn has_mac(&self, mac: [u8; 6]) -> bool {
+        self.sources.iter().any(|(_, source)| source.mac == mac)
+    }
+
     /// Whether a packet that came by `route` is for the source at `index`.
     pub(crate) fn is_for_source(&self, index: u32, route: &Route) -> bool {
         self.sources.get(index).is_some_and(|source| {

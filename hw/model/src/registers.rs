@@ -40,7 +40,8 @@ pub(crate) fn read(shared: &Shared, offset: usize) -> u32 {
         Some(Register::TimeScale) => 1,
         Some(Register::Status) => {
             let link = DeviceStatus::LINK_UP.when(shared.port.link_up);
-            (DeviceStatus::READY | link | DeviceStatus::FATAL.when(shared.fatal)).0
+            let started = DeviceStatus::STARTED.when(shared.started);
+            (DeviceStatus::READY | link | started | DeviceStatus::FATAL.when(shared.fatal)).0
         }
         Some(Register::TimestampKhz) => TIMESTAMP_KHZ,
         Some(Register::LinkSpeed) => config.link_speed,
@@ -83,6 +84,7 @@ pub(crate) fn write(
         port,
         pause,
         tunables,
+        started,
         ..
     } = engine.shared;
     if let Some(tunable) =
@@ -104,8 +106,8 @@ pub(crate) fn write(
     }
     match decode(offset) {
         Some(Register::CommandRingLow) => commands.address[0] = value,
-        Some(Register::CommandRingHigh) => commands.address[1] = value,
-        Some(Register::CommandDoorbell) => commands.run(qps, engine, value as u16),
+        Some(Register::CommandRingHigh) => (commands.address[1], *started) = (value, true),
+        Some(Register::CommandDoorbell) if *started => commands.run(qps, engine, value as u16),
         Some(Register::PortControl) => port.control = PortControl(value),
         Some(Register::PortMacLow) => port.mac[0] = value,
         Some(Register::PortMacHigh) => port.mac[1] = value,

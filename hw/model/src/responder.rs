@@ -17,7 +17,7 @@ use riptide_abi::work::{Service, Sge};
 
 use crate::engine::Engine;
 use crate::flow::Lane;
-use crate::packet::{psn_distance, Again, Headers, Operation, Syndrome, MASK_24};
+use crate::packet::{psn_distance, Again, Extra, Headers, Operation, Syndrome, MASK_24};
 use crate::qp::Qp;
 use crate::receive::Receive;
 use respond::{Answer, Response};
@@ -45,6 +45,9 @@ enum Refusal {
 #[derive(Default)]
 pub(crate) struct Responder {
     expected: u32,
+    /// The latest packet of a SEND or a WRITE, which is the one that an ACK names. If an ACK named a
+    /// later READ or atomic, rxe would complete that request without its data.
+    acknowledged: u32,
     /// How many messages were carried out.
     msn: u32,
     message: Option<Message>,
@@ -63,6 +66,7 @@ impl Responder {
     pub(crate) fn new(psn: u32) -> Self {
         Self {
             expected: psn,
+            acknowledged: psn.wrapping_sub(1) & MASK_24,
             ..Self::default()
         }
     }
@@ -134,13 +138,14 @@ impl Qp {
                     engine.count(Counter::RnrNaksSent);
                     Answer::Plain(Syndrome::Rnr(self.attributes.rnr_timer))
                 } else {
+                    self.blame_receive(engine, headers, refusal);
                     self.refuse(engine, refusal)
                 };
                 self.respond(engine, headers.psn, answer);
                 return false;
             }
         };
-        self.expect_after(engine, answer.packets(self.mtu()));
+        self.expect_after(engine, answer);
         self.responder.msn = (self.responder.msn + u32::from(headers.opcode.last)) & MASK_24;
         if headers.ack_request || !matches!(answer, Answer::Plain(_)) {
             self.respond(engine, headers.psn, answer);
@@ -148,10 +153,37 @@ impl Qp {
         true
     }
 
-    fn expect_after(&mut self, engine: &mut Engine<'_>, packets: u32) {
+    /// Moves on, past the request that gets `answer`.
+    fn expect_after(&mut self, engine: &mut Engine<'_>, answer: Answer) {
+        let packets = answer.packets(self.mtu());
+        if matches!(answer, Answer::Plain(_)) {
+            self.responder.acknowledged = self.responder.expected;
+        }
         self.responder.nak_sent = false;
         self.responder.expected = (self.responder.expected + packets) & MASK_24;
         self.advance_lane(engine, Lane::Requests, packets);
+    }
+
+    fn send_ack(&mut self, engine: &mut Engine<'_>) {
+        self.respond(
+            engine,
+            self.responder.acknowledged,
+            Answer::Plain(Syndrome::Ack),
+        );
+    }
+
+    /// Completes the receive of a SEND or a WRITE that is refused, with the cause. A WRITE's immediate
+    /// consumes one, if there is one, although its key is wrong.
+    fn blame_receive(&mut self, engine: &mut Engine<'_>, headers: &Headers, refusal: Refusal) {
+        let status = match (headers.opcode.operation, refusal) {
+            (Operation::Send | Operation::Write, Refusal::Access) => Status::LocalAccess,
+            (Operation::Send | Operation::Write, Refusal::Invalid) => Status::RemoteInvalidRequest,
+            _ => return,
+        };
+        if refusal == Refusal::Access && headers.opcode.extra == Extra::Immediate {
+            let _ = self.hold_receive(engine);
+        }
+        self.end_held_receive(engine, status);
     }
 
     /// Counts a fatal refusal and ends its receive. Gives the NAK that will end the QP.
@@ -200,8 +232,7 @@ impl Qp {
             }
             _ => {
                 if headers.ack_request {
-                    let latest = self.responder.expected.wrapping_sub(1) & MASK_24;
-                    self.respond(engine, latest, Answer::Plain(Syndrome::Ack));
+                    self.send_ack(engine);
                 }
                 return;
             }

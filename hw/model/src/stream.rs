@@ -37,8 +37,10 @@ impl Stream {
 
     /// Whether [`take`](Self::take) would get anything done.
     pub(crate) fn is_ready(&self) -> bool {
+        let is_within = |limit: u32| limit == 0 || self.sequence != limit;
         let has_frame = self.next_frame.is_none()
-            && (self.pattern.frames == 0 || self.sequence != self.pattern.frames);
+            && is_within(self.pattern.frames)
+            && is_within(self.binding.frames);
         let may_move = self.used != self.limit
             || self.binding.flags.contains(StreamFlags::DROP)
             || !self.fits(self.pattern.frame(self.sequence));

@@ -178,6 +178,7 @@ impl Machine {
         machine.write(Register::PortMacHigh.offset(), high);
         machine.write(Register::PortControl.offset(), PortControl::ENABLE.0);
         machine.write(Register::CommandRingLow.offset(), commands as u32);
+        machine.write(Register::CommandRingHigh.offset(), (commands >> 32) as u32);
         machine.expect_done(CreateEventRing {
             address: events,
             ..Default::default()

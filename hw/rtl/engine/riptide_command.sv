@@ -414,6 +414,7 @@ module riptide_command
         if (8'(qp_i.state) < QpStateReadyToReceive) begin
           {qp_o.responder.expected, qp_o.may_select} = {modify.attributes.receive_psn[23:0],
               may_select_i && is_service(qp_i, ServiceRc)};
+          qp_o.responder.acknowledged = modify.attributes.receive_psn[23:0] - 24'd1;
         end
         if (8'(qp_i.state) < QpStateReadyToSend) begin
           qp_o.requester = restart(qp_i.requester.posted, qp_i.requester.oldest,

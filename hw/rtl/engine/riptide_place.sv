@@ -51,6 +51,8 @@ module riptide_place
     Complete,
     Accept,
     FailReceive,
+    // The receive of a request that is refused completes with the cause.
+    Blame,
     Refuse
   } state_e;
 
@@ -76,6 +78,7 @@ module riptide_place
   logic [3:0] sges_q;
   logic [32:0] message_end;
   logic is_write, is_reliable, is_datagram, is_connected, has_reth, is_credit, unused;
+  logic is_range_refused_q, blames_receive;
 
   assign responder = qp_i.responder;
   assign opcode = packet_i.opcode;
@@ -88,6 +91,8 @@ module riptide_place
   assign is_credit = qp_i.is_streaming && !is_write && opcode.first && opcode.immediate
       && packet_i.length == 0;
   assign credit_o = '{active_i && state_q == Accept && is_credit, packet_i.extension.plain.word};
+  // UC keeps its receive for the next message.
+  assign blames_receive = is_reliable && responder.holds;
   assign message_end = 33'(responder.offset) + 33'(packet_i.length);
 
   assign unused = ^{packet_i, opcode, slot_i, walk_i, key_i, srq_q, cq_i, settings_i};
@@ -165,6 +170,11 @@ module riptide_place
           cq_o.solicited = packet_i.solicited;
         end
         FailReceive: cq_o = failed_receive(qp_i, responder.held_slot, status_q);
+        Blame:
+        if (blames_receive) begin
+          cq_o = failed_receive(qp_i, responder.held_slot,
+                                refusal_q == Access ? StatusLocalAccess : StatusRemoteInvalidRequest);
+        end
         default: ;
       endcase
     end
@@ -200,7 +210,7 @@ module riptide_place
         end
       end
       Judge: begin
-        {state_d, refusal_d} = {Refuse, Invalid};
+        {state_d, refusal_d} = {Blame, Invalid};
         if (fits_mtu(qp_i, packet_i) && message_end <= 33'(MaxMessage)
             && responder.message == (opcode.first ? MessageNone : is_write ? MessageWrite
             : MessageSend)) begin
@@ -212,13 +222,19 @@ module riptide_place
           end
         end
       end
-      CheckRange: if (walk_i.done) {state_d, refusal_d} = {walk_i.refused ? Refuse : Hold, Access};
+      // On RC the immediate consumes a receive, if there is one, although its key is wrong.
+      CheckRange:
+      if (walk_i.done) begin
+        refusal_d = Access;
+        state_d = walk_i.refused && !is_reliable ? Refuse : Hold;
+      end
       Hold:
       if (!qp_i.setup.has_srq || srq_i.done) begin
-        state_d = is_write ? Payload : Header;
+        state_d = !is_write ? Header : is_range_refused_q ? Blame : Payload;
         if (qp_i.setup.has_srq ? srq_i.refused
             : !responder.holds && responder.taken == responder.posted) begin
-          {state_d, refusal_d} = {Refuse, NotReady};
+          state_d = Refuse;
+          if (!is_range_refused_q) refusal_d = NotReady;
         end else if (!responder.holds) begin
           {responder_o.holds, responder_o.taken} =
               {1'b1, responder.taken + 16'(!qp_i.setup.has_srq)};
@@ -244,12 +260,12 @@ module riptide_place
       Zeros, IpHeader, Payload:
       if (walk_i.done) begin
         {refusal_d, status_d} = {Access, StatusLocalProtection};
-        if (walk_i.refused) state_d = is_write ? Refuse : FailReceive;
+        if (walk_i.refused) state_d = is_write ? Blame : FailReceive;
         else if (state_q != Payload) state_d = state_q == Zeros ? IpHeader : Payload;
         else if (opcode.invalidate) state_d = Invalidate;
         else state_d = opcode.last && (!is_write || opcode.immediate) ? Complete : Accept;
       end
-      Invalidate: if (key_i.done) state_d = key_i.refused ? Refuse : Complete;
+      Invalidate: if (key_i.done) state_d = key_i.refused ? Blame : Complete;
       Complete: if (cq_i.done) {responder_o.holds, state_d} = {1'b0, Accept};
       Accept: begin
         progress_o.done = 1'b1;
@@ -258,12 +274,17 @@ module riptide_place
         if (is_reliable) begin
           {responder_o.expected, responder_o.msn} =
               {responder.expected + 24'd1, responder.msn + 24'(opcode.last)};
+          responder_o.acknowledged = responder.expected;
           // A NAK that has not left yet is out of date.
           {responder_o.nak_sent, responder_o.syndrome} = {1'b0, SyndromeAck};
           responder_o.owes_ack |= packet_i.ack_request;
         end
       end
       FailReceive: if (cq_i.done) {responder_o.holds, state_d, refusal_d} = {1'b0, Refuse, Receive};
+      Blame: begin
+        if (cq_i.done || !blames_receive) state_d = Refuse;
+        if (cq_i.done) responder_o.holds = 1'b0;
+      end
       default: begin
         automatic logic is_short = status_q == StatusLocalLength;
         progress_o.done = 1'b1;
@@ -298,6 +319,8 @@ module riptide_place
     state_q <= active_i ? state_d : Start;
     {refusal_q, status_q} <= {refusal_d, status_d};
     if (state_q == Hold && srq_i.done) srq_q <= srq_i;
+    if (state_q == Start) is_range_refused_q <= 1'b0;
+    if (state_q == CheckRange) is_range_refused_q <= walk_i.refused;
     if (state_q == Header) sges_q <= header.sges[3:0];
   end
 endmodule

@@ -79,7 +79,8 @@ module riptide_respond
         {frame_o.opcode, frame_o.sender.psn, frame_o.flow.generation} =
             {Selective, CodeHello, psn_t'(0), 16'd1};
       end else if (state_q == Signal) begin
-        frame_o.sender.psn = responder.expected - psn_t'(responder.syndrome == SyndromeAck);
+        frame_o.sender.psn = responder.syndrome == SyndromeAck ? responder.acknowledged
+            : responder.expected;
         frame_o.extension.ack.syndrome = responder.syndrome;
       end else if (state_q == Refuse) begin
         frame_o.extension.ack.syndrome = SyndromeAccess;

@@ -73,24 +73,30 @@ module riptide_stream
   logic [Bytes-1:0] promised;
   logic [8*Bytes-1:0] data;
   logic is_bound_q, has_news_q, owes_count_q, in_frame_q, unused;
-  logic is_between, is_first, is_unfit, has_credit, has_slot, has_room, refuses, takes;
+  // How many frames the stream may yet take, if it has a limit; that it has taken the last of them;
+  // and that this one has not ended.
+  logic [31:0] frames_left_q;
+  logic is_spent_q, in_last_frame_q;
+  logic is_open_q, is_between, is_first, is_unfit, has_credit, has_slot, has_room, refuses, takes;
   logic answers, begins, stores, ends;
 
   assign stream_o = '{is_bound_q, bound_q.qp[23:0], posted_q, has_news_q};
   assign stream_setting_o = bound_q.setting;
   assign buffer_mask = 12'(bound_q.buffers - 1);
   assign busy_o = state_q == Pad && has_room || answers
-      || is_bound_q && !stream_open_o && !is_needed_i;
+      || is_bound_q && !is_open_q && !is_needed_i;
   assign unused = ^bound_q;
 
   assign is_between = state_q == Between;
-  assign is_first = is_between && !in_frame_q && stream_open_o;
+  assign is_first = is_between && !in_frame_q && is_open_q && !is_spent_q;
+  // The last frame of a limited stream ends before the port closes.
+  assign stream_open_o = is_open_q && (!is_spent_q || in_last_frame_q);
   assign is_unfit = stream_tuser_i == 0 || stream_tuser_i > bound_q.buffer_size[24:0];
   assign has_credit = used_q != limit_q;
   assign refuses = is_unfit || !has_credit && bound_q.flags.drop;
   assign has_slot = posted_q - oldest_q < index_t'(StreamFrames);
   assign has_room = stream_position_t'(head_q - tail_q) <= Room;
-  assign answers = owes_count_q && is_between && has_slot && stream_open_o;
+  assign answers = owes_count_q && is_between && has_slot && is_open_q;
 
   always_comb begin
     if (!is_between) stream_tready_o = state_q == Fill && has_room;
@@ -161,9 +167,15 @@ module riptide_stream
 
   always_ff @(posedge clk_i) begin
     tail_q <= oldest_q == posted_q ? head_q : starts[oldest_q[Bits-1:0]] + acknowledged_q;
-    if (is_bound_q && !is_needed_i) stream_open_o <= 1'b1;
+    if (is_bound_q && !is_needed_i) is_open_q <= 1'b1;
     if (takes) in_frame_q <= !stream_tlast_i;
     if (takes && is_first) sequence_q <= sequence_q + bound_q.buffers[30:0];
+    if (takes && stream_tlast_i) in_last_frame_q <= 1'b0;
+    if (takes && is_first && frames_left_q != 0) frames_left_q <= frames_left_q - 1;
+    if (takes && is_first && frames_left_q == 1) begin
+      is_spent_q <= 1'b1;
+      in_last_frame_q <= !stream_tlast_i;
+    end
     if (begins) used_q <= used_q + 1;
     if (begins || answers) posted_q <= posted_q + 1;
 
@@ -183,10 +195,12 @@ module riptide_stream
       mtu_mask_q <= ~('1 << headway_i.mtu_shift);
     end
     if (headway_i.valid && headway_i.qp == bound_q.qp[23:0] && !headway_i.sends || rst_i)
-      {is_bound_q, stream_open_o, has_news_q, state_q} <= {3'b0, Between};
+      {is_bound_q, is_open_q, has_news_q, state_q} <= {3'b0, Between};
     if (binding_i.valid && !rst_i) begin
       {is_bound_q, bound_q, limit_q} <= {1'b1, binding_i.command, binding_i.command.buffers};
       {used_q, sequence_q, posted_q, oldest_q, head_q, tail_q, owes_count_q} <= '0;
+      frames_left_q <= binding_i.command.frames;
+      is_spent_q <= 1'b0;
     end
     if (port_rst_i) in_frame_q <= 1'b0;
   end

@@ -143,6 +143,7 @@ module riptide_gaps
           // Each of its message's other packets says all that there is to know of it.
           responder_o = answer(qp_i.responder, SyndromeAck);
           {responder_o.expected, responder_o.message} = {turn + 24'd1, MessageWrite};
+          responder_o.acknowledged = turn;
         end else if (lane.base == near_t'(turn)) begin
           {requester_o.placed, requester_o.is_stalled} = {qp_i.requester.placed + 11'd1, 1'b0};
         end

@@ -65,7 +65,7 @@ module riptide_registers
   logic [15:0] offset, counter;
   logic [12:0] page;
   logic [31:0] value;
-  logic is_control, is_counter, writes, has_room, is_empty, is_enabled_q;
+  logic is_control, is_counter, writes, has_room, is_empty, is_enabled_q, is_started_q;
   port_t port_q;
   doorbell_t doorbell;
 
@@ -106,7 +106,7 @@ module riptide_registers
       RegisterCapabilities: value = Always | Optional & ~Without;
       RegisterTimeScale: value = TimeScale;
       RegisterStatus: value = device_status_t'{ready: is_ready_i, link_up: link_up_i,
-          fatal: is_fatal_i, default: '0};
+          fatal: is_fatal_i, started: is_started_q, default: '0};
       RegisterTimestampKhz: value = 1_000_000;
       RegisterLinkSpeed: value = LinkSpeed;
       RegisterPermanentMacLow: value = mac_i[31:0];
@@ -152,8 +152,11 @@ module riptide_registers
     if (writes && is_control) begin
       unique case (offset)
         RegisterCommandRingLow: command_ring_o[31:12] <= bus_data_i[31:12];
-        RegisterCommandRingHigh: command_ring_o[63:32] <= bus_data_i;
-        RegisterCommandDoorbell: commands_posted_o <= bus_data_i[15:0];
+        RegisterCommandRingHigh: begin
+          command_ring_o[63:32] <= bus_data_i;
+          is_started_q <= 1'b1;
+        end
+        RegisterCommandDoorbell: if (is_started_q) commands_posted_o <= bus_data_i[15:0];
         RegisterPortControl: {port_q.promiscuous, is_enabled_q} <= bus_data_i[1:0];
         RegisterPortMacLow: port_q.mac[31:0] <= bus_data_i;
         RegisterPortMacHigh: port_q.mac[47:32] <= bus_data_i[15:0];
@@ -167,7 +170,7 @@ module riptide_registers
           + 16'(4 * i)) port_q.dscp_priorities[i] <= bus_data_i[2:0];
     end
     if (rst_i) begin
-      {command_ring_o, commands_posted_o, is_enabled_q} <= '0;
+      {command_ring_o, commands_posted_o, is_enabled_q, is_started_q} <= '0;
       port_q <= '{mtu: length_t'(MaxMtu), default: '0};
       for (int i = 0; i < 64; i++) port_q.dscp_priorities[i] <= 3'(i / 8);
     end

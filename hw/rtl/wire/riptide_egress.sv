@@ -103,7 +103,7 @@ module riptide_egress
   logic is_waiting, is_ipv6, is_ready, is_void, is_lost, begins, streams_q, beat_valid_q, advances;
   logic [271:0] pause_frame;
   logic [2:0] priority_, peeked_q;
-  logic is_free, is_filled, is_paused, peeks_q, has_peeked_q;
+  logic is_local, is_free, is_filled, is_paused, peeks_q, has_peeked_q;
   logic is_last, sealed, is_sealing, unused_ready, unused_empty, unused;
   side_t side, sealed_side;
 
@@ -151,6 +151,9 @@ module riptide_egress
   always_comb begin
     source = sources_i[frame.path.source[$clog2(Sources)-1:0]];
     source.valid &= frame.path.source < 8'(Sources);
+    is_local = 1'b0;
+    for (int i = 0; i < Sources; i++)
+      is_local |= sources_i[i].valid && sources_i[i].mac == frame.path.mac;
   end
 
   riptide_build #(
@@ -169,7 +172,7 @@ module riptide_egress
     shape_d.loops_next = frame.is_raw && loops_raw_i;
     if (!frame.is_ethernet) begin
       shape_d = '{
-          loops: frame.path.mac == source.mac,
+          loops: is_local,
           loops_next: 1'b0,
           is_streamed: frame.is_streamed,
           is_roce: 1'b1,

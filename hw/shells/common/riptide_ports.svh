@@ -39,6 +39,6 @@
 
 // Its tables, in the proportions of their defaults.
 `define RIPTIDE_TABLES(qps) \
-    .Qps(qps), .Cqs(qps), .Srqs((qps) / 4), .Keys(4 * (qps)), .Handles(qps), .RecordBlocks(qps)
+    .Qps(qps), .Cqs(qps), .Srqs((qps) / 4), .Handles(qps), .RecordBlocks(qps)
 
 `endif

@@ -77,6 +77,7 @@ impl Card {
         match fault {
             Fault::LostInterrupts(count) => pending.lost_interrupts = count,
             Fault::FailedDma(count) => pending.failed_dma = count,
+            Fault::GoodDma(count) => pending.good_dma = count,
             Fault::BadEvents(count) => pending.bad_events = count,
             Fault::BadCompletions(count) => pending.bad_completions = count,
             Fault::LongCompletions(count) => pending.long_completions = count,
@@ -87,6 +88,7 @@ impl Card {
                     .take(count as usize)
                     .for_each(|vector| self.host.interrupt(vector));
             }
+            Fault::Reset => self.nic.reset(),
             Fault::Remove => {
                 self.reset();
                 self.is_removed = true;
@@ -105,7 +107,7 @@ impl Slot {
         &mut self,
         action: impl FnOnce(&GuestMemory) -> Result<(), DmaError>,
     ) -> Result<(), DmaError> {
-        if !self.bus_master || strikes(&mut self.faults.failed_dma) {
+        if !self.bus_master || self.faults.fails_dma() {
             return Err(DmaError);
         }
         action(&self.memory)

@@ -18,10 +18,12 @@ pub enum Fault {
     LostInterrupts(u32),
     SpuriousInterrupts(u32),
     FailedDma(u32),
+    GoodDma(u32),
     BadEvents(u32),
     BadCompletions(u32),
     LongCompletions(u32),
     StuckCommands,
+    Reset,
     Remove,
     Insert,
     LinkDown,
@@ -43,10 +45,12 @@ impl FromStr for Fault {
             ("lost-interrupts", _) => count().map(Self::LostInterrupts),
             ("spurious-interrupts", _) => count().map(Self::SpuriousInterrupts),
             ("failed-dma", _) => count().map(Self::FailedDma),
+            ("good-dma", _) => count().map(Self::GoodDma),
             ("bad-events", _) => count().map(Self::BadEvents),
             ("bad-completions", _) => count().map(Self::BadCompletions),
             ("long-completions", _) => count().map(Self::LongCompletions),
             ("stuck-commands", false) => Ok(Self::StuckCommands),
+            ("reset", false) => Ok(Self::Reset),
             ("remove", false) => Ok(Self::Remove),
             ("insert", false) => Ok(Self::Insert),
             ("link-down", false) => Ok(Self::LinkDown),
@@ -63,6 +67,8 @@ impl FromStr for Fault {
 pub struct Pending {
     pub lost_interrupts: u32,
     pub failed_dma: u32,
+    /// The accesses that succeed before those.
+    pub good_dma: u32,
     pub bad_events: u32,
     pub bad_completions: u32,
     pub long_completions: u32,
@@ -75,6 +81,11 @@ pub fn strikes(count: &mut u32) -> bool {
 }
 
 impl Pending {
+    /// Whether the next access fails.
+    pub fn fails_dma(&mut self) -> bool {
+        self.failed_dma > 0 && !strikes(&mut self.good_dma) && strikes(&mut self.failed_dma)
+    }
+
     /// What to write in place of `data`, if that is to be spoiled. Events and completions are known
     /// by their size and alignment alone, so a payload may be taken for one.
     pub fn spoil(&mut self, address: u64, data: &[u8], command_ring: u64) -> Option<Vec<u8>> {
@@ -130,6 +141,20 @@ mod tests {
             let name = text.split('=').next().unwrap();
             assert!(text.parse::<Fault>().unwrap_err().contains(name), "{text}");
         }
+    }
+
+    #[test]
+    fn dma_fails_only_after_the_good_accesses() {
+        let mut pending = Pending {
+            good_dma: 2,
+            ..Pending::default()
+        };
+        assert!(!pending.fails_dma());
+        pending.failed_dma = 1;
+        assert_eq!(
+            [(); 4].map(|()| pending.fails_dma()),
+            [false, false, true, false]
+        );
     }
 
     #[test]

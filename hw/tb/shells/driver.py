@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Just enough of a driver: two connected QPs on one NIC, each with addresses of its own, so that
-their packets leave by the wire and come back."""
+"""Just enough of a driver: two connected QPs on one NIC, each with addresses of its own. They
+send through a router, which the bench plays, so that their packets cross the wire."""
 
 import random
 from ipaddress import IPv6Address
@@ -21,6 +21,11 @@ ALL_RIGHTS = abi.Access.LOCAL_WRITE | abi.Access.REMOTE_WRITE | abi.Access.REMOT
 
 def mac(side):
     return bytes([2, 0, 0, 0, 0, 1 + side])
+
+
+def router_mac(side):
+    """Where packets for a side are sent. The NIC would loop those for `mac(side)` back."""
+    return bytes([6, 0, 0, 0, 0, 1 + side])
 
 
 def phase(index, entries):
@@ -136,6 +141,12 @@ class Driver:
 
     def __init__(self, bar, memory):
         self.bar, self.memory = bar, memory
+        self.routed = 0
+
+    def route(self, frame):
+        """What the router makes of a frame."""
+        self.routed += 1
+        return mac(frame[5] - 1) + frame[6:]
 
     async def reset(self):
         self.commands = Ring(self.memory, 16, 256)
@@ -206,7 +217,7 @@ class Driver:
                 srq=2**32 - 1,
             )
             attributes = abi.QpAttributes.pack(
-                path=abi.Path.pack(ip=ips[other], mac=mac(other), source=side, hop_limit=64),
+                path=abi.Path.pack(ip=ips[other], mac=router_mac(other), source=side, hop_limit=64),
                 remote_qp=qps[other].number,
                 access=ALL_RIGHTS,
                 mtu_shift=12,

@@ -79,7 +79,7 @@ class Bench:
                 self.passed.append(frame)
             else:
                 check_frame(bytes(frame.tdata))
-                await self.from_wire.send(AxiStreamFrame(frame.tdata))
+                await self.from_wire.send(AxiStreamFrame(self.driver.route(bytes(frame.tdata))))
 
     async def passes(self, packet):
         data = bytes(packet) + random.randbytes(random.choice((0, 18, 50, 1400)))

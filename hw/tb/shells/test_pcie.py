@@ -140,6 +140,7 @@ class Bench:
         while True:
             frame = bytes((await self.leaving.recv()).tdata)
             check_frame(frame)
+            frame = self.driver.route(frame)
             await self.arriving.send(AxiStreamFrame(frame, tuser=self.damages > 0))
             self.damages = max(self.damages - 1, 0)
 

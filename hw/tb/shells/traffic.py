@@ -47,6 +47,7 @@ async def carry(driver, qps, lengths=LENGTHS):
     here, there = [await driver.register(3 * AREA // PAGE) for _ in range(2)]
     opcodes = (abi.SendOpcode.Write, abi.SendOpcode.Read, abi.SendOpcode.Send)
     for length in lengths:
+        routed = driver.routed
         near, far = [[odd_place(area) for area in range(3)] for _ in range(2)]
         due_here, due_there = bytearray(here.bytes()), bytearray(there.bytes())
         due_there[far[0] : far[0] + length] = due_here[near[0] : near[0] + length]
@@ -64,6 +65,7 @@ async def carry(driver, qps, lengths=LENGTHS):
         assert (await succeeds(qps[1]))["length"] == length
         assert there.bytes() == due_there, f"{length} bytes, from {near} to {far}"
         await succeeds(qps[0])
+        assert driver.routed >= routed + 4, "the packets did not cross the wire"
 
 
 async def fails_to_write(qp, here, there):

@@ -5,7 +5,7 @@
 
 #include <linux/types.h>
 
-#define RIPTIDE_ABI_VERSION 1
+#define RIPTIDE_ABI_VERSION 2
 
 /* The driver's own objects, in the `ioctl` interface. */
 enum riptide_object_id {
@@ -133,8 +133,8 @@ struct riptide_stream_request {
 	__u32 port;
 	/* The hardware interface's `StreamFlags`. */
 	__u32 flags;
-	/* Must be zero. */
-	__u32 reserved;
+	/* How many frames to take from the fabric, or 0 for no limit. */
+	__u32 frames;
 };
 
 /* What the NIC tells of a window. It is written whole, after the payload that it counts. */

@@ -3,6 +3,7 @@
 //! Fabric streams: their calls in `infiniband/riptidedv.h`.
 
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 
 use riptide_abi::uapi::{AttributeId, MethodId, ObjectId, StreamRequest};
 
@@ -21,7 +22,12 @@ pub struct Attributes {
     port: u32,
     setting: u64,
     flags: u32,
+    /// Without [`HAS_FRAMES`] this is the caller's padding.
+    frames: MaybeUninit<u32>,
 }
+
+/// `RIPTIDEDV_STREAM_ATTR_FRAMES`.
+const HAS_FRAMES: u64 = 1 << 0;
 
 #[no_mangle]
 unsafe extern "C" fn riptidedv_bind_stream(
@@ -37,7 +43,13 @@ unsafe extern "C" fn riptidedv_bind_stream(
         port,
         setting,
         flags,
+        frames,
     } = *attributes;
+    let frames = match comp_mask & HAS_FRAMES {
+        0 => 0,
+        // SAFETY: The mask says that the caller has set it.
+        _ => unsafe { frames.assume_init() },
+    };
     let request = StreamRequest {
         address,
         setting,
@@ -46,12 +58,12 @@ unsafe extern "C" fn riptidedv_bind_stream(
         buffers,
         port,
         flags,
-        reserved: 0,
+        frames,
     };
     // SAFETY: By the verbs contract. The QP is this provider's if its context is.
     ffi::export(|| unsafe {
         let mut stream = Box::new(Attachment::new((*raw).context, ObjectId::Stream)?);
-        if comp_mask != 0 {
+        if comp_mask & !HAS_FRAMES != 0 {
             return Err(libc::EOPNOTSUPP);
         }
         let mut sending = Qp::from_raw(raw).sending.lock();

@@ -9,7 +9,7 @@ use riptide_abi::work::Sge;
 use super::{Answer, Message};
 use crate::engine::Engine;
 use crate::flow::{Early, Held, Lane, Turn};
-use crate::packet::{packet_count, FlowHeader, Headers, Operation, Syndrome, MASK_24};
+use crate::packet::{packet_count, FlowHeader, Headers, Operation, Syndrome};
 use crate::qp::Qp;
 
 impl Qp {
@@ -81,7 +81,7 @@ impl Qp {
                         whole: Sge::default(),
                         offset: 0,
                     });
-                    self.expect_after(engine, 1);
+                    self.expect_after(engine, Answer::Plain(Syndrome::Ack));
                     true
                 }
                 Turn::Held(Held {
@@ -100,11 +100,7 @@ impl Qp {
             };
         }
         if owes_ack {
-            self.respond(
-                engine,
-                self.responder.expected.wrapping_sub(1) & MASK_24,
-                Answer::Plain(Syndrome::Ack),
-            );
+            self.send_ack(engine);
         }
     }
 }

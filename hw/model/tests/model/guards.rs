@@ -8,12 +8,13 @@ use riptide_abi::counter::Counter;
 use riptide_abi::doorbell::Doorbell;
 use riptide_abi::memory::{Access, KeyKind, DMA_KEY};
 use riptide_abi::queue::{Extension, RingMemory};
+use riptide_abi::register::{DeviceStatus, Register};
 use riptide_abi::work::{Registration, SendFlags, SendHeader, SendOpcode, Service, Sge};
 use zerocopy::IntoBytes;
 
-use riptide_network::{path_to, Connection, Region, CONTEXT, DOMAIN};
+use riptide_network::{path_to, Connection, Machine, Region, CONTEXT, DOMAIN};
 
-use crate::pair::{header, Pair};
+use crate::pair::{header, Pair, Setup};
 
 /// Of each machine's first QP and region.
 const QP: u32 = 0x12_3402;
@@ -282,4 +283,22 @@ fn a_command_may_grow_only_by_zeros() {
         Outcome::Invalid
     );
     assert_eq!(machine.run_raw(200, &[]), Outcome::Unsupported);
+}
+
+#[test]
+fn a_nic_shows_that_it_was_reset_and_takes_no_command_until_it_has_a_ring() {
+    let mut machine = crate::machine(0, &Setup::default());
+    let status = |machine: &Machine| {
+        let status = DeviceStatus(machine.nic.read(Register::Status.offset()));
+        status & (DeviceStatus::READY | DeviceStatus::STARTED | DeviceStatus::FATAL)
+    };
+    assert_eq!(
+        status(&machine),
+        DeviceStatus::READY | DeviceStatus::STARTED
+    );
+    machine.nic.reset();
+    machine.write(Register::CommandDoorbell.offset(), 1);
+    (0..100).for_each(|_| _ = machine.nic.work(&mut machine.bus, 0));
+    assert_eq!(status(&machine), DeviceStatus::READY);
+    assert_eq!(machine.counter(Counter::DmaErrors), 0);
 }

@@ -179,6 +179,23 @@ fn a_stalled_receiver_stalls_the_source_or_loses_whole_frames() {
 }
 
 #[test]
+fn a_limit_stops_a_source_that_would_go_on() {
+    for (flags, size, counts) in [
+        (StreamFlags::NONE, 1, [7, 0, 0]),
+        (StreamFlags::NONE, 3000, [7, 0, 0]),
+        (StreamFlags::DROP, 3000, [4, 3, 0]),
+    ] {
+        let mut flow = Flow::unbound(Setup::default(), Pattern::plain(20, size), 4, flags);
+        flow.sink.binding.frames = 7;
+        assert_eq!(flow.bind(flow.sink.binding), Outcome::Done);
+        assert_eq!(
+            (flow.drain(), flow.counts()),
+            (Vec::from_iter(0..counts[0] as u32), counts)
+        );
+    }
+}
+
+#[test]
 fn a_frame_that_fits_no_buffer_leaves_a_gap() {
     let pattern = Pattern {
         is_mixed: true,

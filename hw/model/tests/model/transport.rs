@@ -163,3 +163,29 @@ fn a_damaged_frame_is_as_good_as_lost() {
         oracle.check(&mut pair);
     }
 }
+
+/// rxe takes an ACK with the PSN of a READ or an atomic for that request's answer.
+#[test]
+fn a_duplicate_s_ack_names_no_read_or_atomic() {
+    const ACK: u8 = 0x11;
+    let (opcode, psn) = (
+        |frame: &[u8]| frame[42],
+        |frame: &[u8]| frame[51..54].to_vec(),
+    );
+    for later in [SendOpcode::Read, SendOpcode::FetchAdd] {
+        let requests = [SendOpcode::Write, later].map(|opcode| Request::new(opcode, 8, 8));
+        let (mut pair, mut write) = (Pair::new(Setup::default()), None);
+        post_all(&mut pair, &requests);
+        pair.run_with(|_, frame| {
+            write.get_or_insert_with(|| frame.clone());
+            true
+        });
+        let (write, mut acks) = (write.unwrap(), Vec::new());
+        pair.inject(1, &write);
+        pair.run_with(|_, frame| {
+            acks.push((opcode(frame), psn(frame)));
+            true
+        });
+        assert_eq!(acks, [(ACK, psn(&write))]);
+    }
+}

@@ -8,7 +8,6 @@ use kernel::sync::Arc;
 use rdma::attachment::{id, Attachment};
 use rdma::qp::Qp as _;
 use riptide_abi::command::{BindStream, ModifyQp, QpState};
-use riptide_abi::declare::Descriptor;
 use riptide_abi::register::Capabilities;
 use riptide_abi::stream::StreamFlags;
 use riptide_abi::uapi::{AttributeId, ObjectId, StreamRequest};
@@ -54,7 +53,7 @@ impl Attachment<Riptide, Qp> for Stream {
         // The fabric's data is the whole machine's, as the port's frames are.
         user.require_raw_capability()?;
         let request: StreamRequest = user.udata.request()?;
-        if !request.is_well_formed() || request.flags & !u32::from(StreamFlags::ALL.0) != 0 {
+        if request.flags & !u32::from(StreamFlags::ALL.0) != 0 {
             return Err(EOPNOTSUPP);
         }
         let command = BindStream {
@@ -66,6 +65,7 @@ impl Attachment<Riptide, Qp> for Stream {
             buffers: request.buffers,
             port: request.port.try_into()?,
             flags: StreamFlags(request.flags as u8),
+            frames: request.frames,
             ..Default::default()
         };
         let (serial, mut streams) = (NEXT_SERIAL.fetch_add(1, Relaxed), device.nic.streams.lock());
