@@ -133,6 +133,32 @@ TEST(local, timestamps_follow_the_advertised_clock, FROM_RIPTIDE)
 	CHECK(inside > 0.2 * 0.8 && inside < outside * 1.2);
 }
 
+TEST(local, other_verbs_work_between_start_poll_and_end_poll, FROM_RIPTIDE)
+{
+	struct ibv_cq_init_attr_ex setup = { .cqe = 8,
+					     .channel = ibv_create_comp_channel(a->context) };
+	struct ibv_cq_ex *cq = ibv_create_cq_ex(a->context, &setup);
+	struct options options = { .cq = ibv_cq_ex_to_cq(cq) };
+	struct link *link = make_link(a, a, options);
+	struct end other;
+
+	complete(link, 0, 2);
+	/* A verb that waited for the iteration's lock would never return. */
+	alarm(60);
+	CHECK(!ibv_start_poll(cq, &(struct ibv_poll_cq_attr){}) && cq->wr_id == 0);
+	make_end(&other, a, options);
+	CHECK(!ibv_destroy_qp(other.qp));
+	CHECK(!ibv_next_poll(cq) && cq->wr_id == 1);
+	CHECK(!ibv_req_notify_cq(options.cq, 0));
+	CHECK_EQUAL(ibv_next_poll(cq), ENOENT);
+	ibv_end_poll(cq);
+
+	CHECK(!is_readable(setup.channel->fd, 50));
+	complete(link, 2, 3);
+	take_event(setup.channel, options.cq);
+	CHECK_EQUAL(await_success(options.cq).wr_id, 2);
+}
+
 TEST(local, queues_work_in_a_thread_domain, FROM_RIPTIDE)
 {
 	struct ibv_td *td = ibv_alloc_td(a->context, &(struct ibv_td_init_attr){});

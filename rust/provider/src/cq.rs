@@ -4,6 +4,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
+use std::mem::{forget, ManuallyDrop};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::Arc;
 
 use riptide_abi::completion::{Completion, SLOT_SIZE};
@@ -33,7 +35,43 @@ pub struct Polling {
 
 pub struct Completions {
     pub polling: Lock<Polling>,
+    /// The thread that is between `ibv_start_poll` and `ibv_end_poll`, and so holds that lock, or 0.
+    iterating: AtomicUsize,
     domain: Option<Arc<Domain>>,
+}
+
+#[inline]
+fn this_thread() -> usize {
+    // SAFETY: This has no precondition.
+    unsafe { libc::pthread_self() as usize }
+}
+
+impl Completions {
+    /// Runs `action` under the lock, which this thread may hold already for an iteration.
+    pub fn with_polling<R>(&self, action: impl FnOnce(&mut Polling) -> R) -> R {
+        if self.iterating.load(Relaxed) != this_thread() {
+            return action(&mut self.polling.lock());
+        }
+        // SAFETY: Only this thread can have written its own id, and it forgot its guard as it did.
+        action(&mut ManuallyDrop::new(unsafe { self.polling.resume() }))
+    }
+
+    /// Takes the lock until [`Self::end_iteration`].
+    #[inline]
+    pub fn start_iteration(&self) {
+        forget(self.polling.lock());
+        self.iterating.store(this_thread(), Relaxed);
+    }
+
+    /// # Safety
+    ///
+    /// This thread must have started an iteration, and not have ended it.
+    #[inline]
+    pub unsafe fn end_iteration(&self) {
+        self.iterating.store(0, Relaxed);
+        // SAFETY: By this function's contract.
+        drop(unsafe { self.polling.resume() });
+    }
 }
 
 pub type Cq = Object<sys::verbs_cq, Completions>;
@@ -126,6 +164,7 @@ pub unsafe extern "C" fn create_ex(
             };
             Ok(Completions {
                 polling: Lock::new(polling, single_threaded),
+                iterating: AtomicUsize::new(0),
                 domain,
             })
         })
@@ -152,7 +191,7 @@ pub unsafe extern "C" fn resize(raw: *mut sys::ibv_cq, completions: c_int) -> c_
                 response.size(),
             ))
         };
-        cq.polling.lock().queue.resize(buffer, ring.entries, switch)
+        cq.with_polling(|polling| polling.queue.resize(buffer, ring.entries, switch))
     })
 }
 

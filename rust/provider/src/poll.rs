@@ -3,7 +3,7 @@
 //! Polling: `ibv_poll_cq`, and the extended CQ's iterator.
 
 use std::ffi::{c_int, c_uint};
-use std::mem::{forget, ManuallyDrop};
+use std::mem::ManuallyDrop;
 
 use riptide_abi::completion::{Completion, CompletionFlags, CompletionOpcode, Status};
 use riptide_abi::queue::Ledger;
@@ -147,15 +147,16 @@ unsafe extern "C" fn poll_any(
 ) -> c_int {
     // SAFETY: By this function's contract.
     let cq = unsafe { Cq::from_raw(raw) };
-    let mut polling = cq.polling.lock();
-    for filled in filled..room {
-        let Some((wr_id, completion)) = next(cq, &mut polling) else {
-            return filled;
-        };
-        // SAFETY: By this function's contract, `out` has `room` entries.
-        unsafe { out.add(filled as usize).write(to_verbs(wr_id, &completion)) };
-    }
-    room.max(0)
+    cq.with_polling(|polling| {
+        for filled in filled..room {
+            let Some((wr_id, completion)) = next(cq, polling) else {
+                return filled;
+            };
+            // SAFETY: By this function's contract, `out` has `room` entries.
+            unsafe { out.add(filled as usize).write(to_verbs(wr_id, &completion)) };
+        }
+        room.max(0)
+    })
 }
 
 /// Does what needs no call, and so few saved registers, and leaves the rest to [`poll_any`].
@@ -192,7 +193,7 @@ pub unsafe extern "C" fn poll(raw: *mut sys::ibv_cq, room: c_int, out: *mut sys:
 pub unsafe extern "C" fn arm(raw: *mut sys::ibv_cq, solicited_only: c_int) -> c_int {
     // SAFETY: By the verbs contract.
     let cq = unsafe { Cq::from_raw(raw) };
-    let doorbell = cq.polling.lock().queue.arm(solicited_only != 0);
+    let doorbell = cq.with_polling(|polling| polling.queue.arm(solicited_only != 0));
     cq.context().doorbells.ring(Some(doorbell));
     0
 }
@@ -240,7 +241,7 @@ unsafe extern "C" fn start_poll(
         {
             return libc::EINVAL;
         }
-        forget(Cq::from_raw(raw).polling.lock());
+        Cq::from_raw(raw).start_iteration();
         let errno = next_poll(raw);
         if errno != 0 {
             end_poll(raw);
@@ -264,5 +265,5 @@ unsafe extern "C" fn next_poll(raw: *mut sys::ibv_cq_ex) -> c_int {
 
 unsafe extern "C" fn end_poll(raw: *mut sys::ibv_cq_ex) {
     // SAFETY: By the verbs contract, `start_poll` has left this thread the lock.
-    drop(unsafe { Cq::from_raw(raw).polling.resume() });
+    unsafe { Cq::from_raw(raw).end_iteration() }
 }

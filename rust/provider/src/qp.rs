@@ -126,7 +126,7 @@ impl Queues {
         context.set_qp(number, &self.requests);
         // SAFETY: By this function's contract.
         for (cq, is_receive) in unsafe { present(cqs) } {
-            cq.polling.lock().members.insert((number, is_receive));
+            cq.with_polling(|polling| polling.members.insert((number, is_receive)));
         }
     }
 
@@ -139,7 +139,7 @@ impl Queues {
         // SAFETY: By this function's contract.
         unsafe {
             for (cq, is_receive) in present(cqs) {
-                cq.polling.lock().members.remove(&(number, is_receive));
+                cq.with_polling(|polling| polling.members.remove(&(number, is_receive)));
             }
             self.reset(number, cqs);
         }
@@ -155,8 +155,10 @@ impl Queues {
     pub unsafe fn reset(&self, number: u32, cqs: Cqs) {
         // SAFETY: By this function's contract.
         for (cq, _) in unsafe { present(cqs) } {
-            cq.polling.lock().queue.purge(number, |completion| {
-                self.requests.retire(completion);
+            cq.with_polling(|polling| {
+                polling.queue.purge(number, |completion| {
+                    self.requests.retire(completion);
+                })
             });
         }
         self.sending.lock().queue.reset(&self.requests.sends);
