@@ -22,6 +22,17 @@ pub trait Context<D: Driver>: Send + Sync + Sized {
     fn page_at(&self, offset: u64) -> Result<IoPage>;
 }
 
+/// The user that the current process's objects count against, unless it has `CAP_SYS_RESOURCE`.
+///
+/// Inside a user namespace that is whoever made the outermost one, so that subordinate ids bring no
+/// more quota.
+pub fn limited_user() -> Option<u32> {
+    // SAFETY: This only reads the current task's credentials.
+    let is_exempt = unsafe { bindings::rust_rdma_may_exceed_quotas() };
+    // SAFETY: Those credentials keep their namespace alive, and each namespace its parent.
+    (!is_exempt).then(|| unsafe { bindings::rust_rdma_responsible_user() })
+}
+
 /// A device's registers, as the processor addresses them.
 #[derive(Clone, Copy)]
 pub struct IoWindow {

@@ -11,6 +11,7 @@ use kernel::prelude::*;
 use kernel::types::Opaque;
 
 use crate::attachment::{Attachment, Definition};
+use crate::guard::Guard;
 use crate::object::{Notified, Object};
 use crate::tunables::Tunables;
 use crate::{ah, bindings, context, cq, mr, net, pd, qp, srq, steering, wq, Handle};
@@ -188,6 +189,7 @@ impl DeviceHandle {
 struct Allocated<D: Driver> {
     raw: *mut bindings::ib_device,
     is_registered: bool,
+    guard: Option<Guard>,
     _data: PhantomData<D>,
 }
 
@@ -203,6 +205,8 @@ impl<D: Driver> Drop for Allocated<D> {
             if self.is_registered {
                 bindings::ib_unregister_device(self.raw);
             }
+            // Only now are there no connections left to guard.
+            self.guard = None;
             Whole::<D>::drop_data(self.raw);
             bindings::ib_dealloc_device(self.raw);
         }
@@ -267,6 +271,7 @@ impl<D: Driver> Registration<D> {
         let mut device = Allocated {
             raw,
             is_registered: false,
+            guard: None,
             _data: PhantomData,
         };
         let [parent, dma] =
@@ -296,6 +301,9 @@ impl<D: Driver> Registration<D> {
             ))?;
         }
         device.is_registered = true;
+        // SAFETY: The device is registered, and `Allocated` drops the guard before it frees that. The
+        // interface is the port's, so it stays registered for as long as the device does.
+        device.guard = Some(unsafe { Guard::new(raw, setup.interface) }?);
         Ok(Self {
             _device: Devres::new(setup.parent, device)?,
         })

@@ -3,6 +3,8 @@
 #include <net/addrconf.h>
 
 #include <linux/debugfs.h>
+#include <linux/udp.h>
+#include <linux/user_namespace.h>
 
 #include "helpers.h"
 
@@ -138,6 +140,20 @@ bool rust_rdma_has_raw_cap(struct ib_udata *udata)
 	return rdma_uattrs_has_raw_cap(rdma_udata_to_uverbs_attr_bundle(udata));
 }
 
+bool rust_rdma_may_exceed_quotas(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_SYS_RESOURCE);
+}
+
+u32 rust_rdma_responsible_user(void)
+{
+	kuid_t user = current_uid();
+
+	for (struct user_namespace *ns = current_user_ns(); ns->parent; ns = ns->parent)
+		user = ns->owner;
+	return from_kuid(&init_user_ns, user);
+}
+
 u64 rust_rdma_vma_offset(struct vm_area_struct *vma)
 {
 	return (u64)vma->vm_pgoff << PAGE_SHIFT;
@@ -152,6 +168,70 @@ int rust_rdma_mmap_page(struct ib_ucontext *context, struct vm_area_struct *vma,
 u16 rust_rdma_udp_port(u32 flow_label, u32 local_qp, u32 remote_qp)
 {
 	return rdma_get_udp_sport(flow_label, local_qp, remote_qp);
+}
+
+/* The interface keeps its hooks when it moves to another namespace, which RTNL holds off. */
+int rust_rdma_hook_register(const struct nf_hook_ops *hook)
+{
+	int error;
+
+	rtnl_lock();
+	error = nf_register_net_hook(dev_net(hook->dev), hook);
+	rtnl_unlock();
+	return error;
+}
+
+/* Returns once the hook runs nowhere. */
+void rust_rdma_hook_unregister(const struct nf_hook_ops *hook)
+{
+	rtnl_lock();
+	nf_unregister_net_hook(dev_net(hook->dev), hook);
+	synchronize_net();
+	rtnl_unlock();
+}
+
+/* Whether a packet, or the one that it is the first fragment of, is UDP to the RoCE port. */
+bool rust_rdma_skb_roce_source(const struct sk_buff *skb, union ib_gid *source)
+{
+	const struct udphdr *udp;
+	struct flow_keys keys;
+	struct udphdr copy;
+
+	skb_flow_dissect_flow_keys(
+		skb, &keys, FLOW_DISSECTOR_F_PARSE_1ST_FRAG | FLOW_DISSECTOR_F_STOP_BEFORE_ENCAP);
+	if (keys.basic.ip_proto != IPPROTO_UDP ||
+	    (keys.control.flags & (FLOW_DIS_IS_FRAGMENT | FLOW_DIS_FIRST_FRAG)) ==
+		    FLOW_DIS_IS_FRAGMENT)
+		return false;
+
+	if (keys.control.addr_type == FLOW_DISSECTOR_KEY_IPV4_ADDRS)
+		ipv6_addr_set_v4mapped(keys.addrs.v4addrs.src, &keys.addrs.v6addrs.src);
+	memcpy(source, &keys.addrs.v6addrs.src, sizeof(*source));
+	/* The dissector gives no fragment's ports. */
+	udp = skb_header_pointer(skb, keys.control.thoff, sizeof(copy), &copy);
+	return udp && udp->dest == htons(ROCE_V2_UDP_DPORT);
+}
+
+bool rust_rdma_skb_is_from_packet_socket(const struct sk_buff *skb)
+{
+	return skb->sk && skb->sk->sk_family == AF_PACKET;
+}
+
+bool rust_rdma_has_gid(struct ib_device *device, const union ib_gid *gid)
+{
+	const struct ib_gid_attr *entry =
+		rdma_find_gid(device, gid, IB_GID_TYPE_ROCE_UDP_ENCAP, NULL);
+
+	if (IS_ERR(entry))
+		return false;
+	rdma_put_gid_attr(entry);
+	return true;
+}
+
+void rust_rdma_log_forgery(struct ib_device *device, const union ib_gid *source)
+{
+	ibdev_info_ratelimited(device, "dropped a socket's packet from %pI6c to the RoCE port\n",
+			       source);
 }
 
 struct ib_umem *rust_rdma_umem_get(struct ib_device *device, u64 address, size_t size, int access)

@@ -6,8 +6,10 @@
 #ifndef RUST_RDMA_HELPERS_H
 #define RUST_RDMA_HELPERS_H
 
+#include <linux/netfilter.h>
 #include <linux/pci.h>
 #include <linux/random.h>
+#include <linux/rtnetlink.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
@@ -81,9 +83,18 @@ void rust_rdma_query_link(struct ib_device *device, struct ib_port_attr *attr);
 struct ib_ucontext *rust_rdma_udata_context(struct ib_udata *udata);
 int rust_rdma_no_udata_io(struct ib_udata *udata);
 bool rust_rdma_has_raw_cap(struct ib_udata *udata);
+bool rust_rdma_may_exceed_quotas(void);
+u32 rust_rdma_responsible_user(void);
 u64 rust_rdma_vma_offset(struct vm_area_struct *vma);
 int rust_rdma_mmap_page(struct ib_ucontext *context, struct vm_area_struct *vma, u64 address);
 u16 rust_rdma_udp_port(u32 flow_label, u32 local_qp, u32 remote_qp);
+int rust_rdma_hook_register(const struct nf_hook_ops *hook);
+void rust_rdma_hook_unregister(const struct nf_hook_ops *hook);
+bool rust_rdma_skb_roce_source(const struct sk_buff *skb, union ib_gid *source);
+bool rust_rdma_skb_is_from_packet_socket(const struct sk_buff *skb);
+bool rust_rdma_has_gid(struct ib_device *device, const union ib_gid *gid);
+void rust_rdma_log_forgery(struct ib_device *device, const union ib_gid *source);
+
 struct ib_umem *rust_rdma_umem_get(struct ib_device *device, u64 address, size_t size, int access);
 struct ib_umem *rust_rdma_umem_get_dmabuf(struct ib_device *device, u64 offset, size_t size,
 					  int file, int access);

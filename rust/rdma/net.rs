@@ -170,7 +170,7 @@ type Whole<D> = Object<[bindings::rust_rdma_queue; MAX_QUEUES], Private<D>>;
 impl<D: Driver> Device<D> {
     /// # Safety
     ///
-    /// `raw` must be an interface of `D` that one of its callbacks was given, and `'a` within the call.
+    /// `raw` must be an interface of `D` that stays registered for `'a`, as it does during a callback.
     unsafe fn from_raw<'a>(raw: *mut bindings::net_device) -> &'a Self {
         // SAFETY: Callbacks end before unregistration does, which precedes unbinding.
         unsafe { &*raw.cast() }
@@ -410,6 +410,23 @@ impl<D: Driver> Registration<D> {
             interface.is_registered = true;
         }
         Ok(Self(Devres::new(parent, interface)?))
+    }
+
+    /// Stops and starts the queues of an interface that is up, which loses the frames in them.
+    /// `parent` must be the device that it was registered with.
+    pub fn restart_queues(&self, parent: &device::Device<Bound>) -> Result {
+        let raw = self.0.access(parent)?.raw;
+        // SAFETY: The interface is of `D`, and stays registered while `parent` is bound.
+        let device = unsafe { Device::<D>::from_raw(raw) };
+        // SAFETY: RTNL is held throughout, and no queue runs once all are halted.
+        unsafe {
+            bindings::rtnl_lock();
+            device.halt_all();
+            let is_up = bindings::rust_rdma_netdev_running(raw);
+            let result = if is_up { device.start_all() } else { Ok(()) };
+            bindings::rtnl_unlock();
+            result
+        }
     }
 
     /// The interface. `parent` must be the device that it was registered with.

@@ -58,6 +58,7 @@ pub mod context;
 pub mod cq;
 pub mod debugfs;
 pub mod device;
+mod guard;
 #[cfg(CONFIG_AUXILIARY_BUS)]
 pub mod hosted;
 pub mod mr;

@@ -7,11 +7,16 @@ use core::ptr::NonNull;
 use kernel::device::{self, Bound};
 use kernel::prelude::*;
 use kernel::sync::{new_mutex, static_lock_class, Mutex};
+use kernel::time::{delay::fsleep, Delta};
 
 use crate::worker::{Job, WorkHandle, Worker};
 
 /// How often a device is checked unasked.
 const CHECK_MS: u32 = 1000;
+
+/// After a halt, kernel users get this many pauses to see their requests flushed, and to let go.
+const PAUSES: u32 = 30;
+const PAUSE: Delta = Delta::from_millis(100);
 
 /// All that a driver has made of a device. Dropping it must stop the DMA.
 pub trait Supervised: Send + Unpin + Sized + 'static {
@@ -24,8 +29,12 @@ pub trait Supervised: Send + Unpin + Sized + 'static {
     /// Tells whether the device still works. If not, this is dropped and another one started.
     fn check(&mut self, device: &Self::Device) -> bool;
 
-    /// Stops the DMA without waiting for the device, which is about to be reset or powered off.
+    /// Stops the DMA without waiting for the device, which has failed or is about to be reset or
+    /// powered off.
     fn halt(&self);
+
+    /// Whether the kernel has any QP on the device, besides QP 1.
+    fn has_kernel_users(&self) -> bool;
 }
 
 /// # Invariants
@@ -69,13 +78,29 @@ impl<S: Supervised> Slot<S> {
     }
 }
 
+/// NVMe ignores a flush once its device is being removed, and then waits out time-outs of 90 s. If it
+/// sees the flush first, it lets go at once, and connects again later.
+fn take_down<S: Supervised>(running: &mut Option<S>) {
+    let Some(running) = running.take() else {
+        return;
+    };
+    running.halt();
+    if running.has_kernel_users() {
+        for _ in (0..PAUSES).take_while(|_| running.has_kernel_users()) {
+            fsleep(PAUSE);
+        }
+        // A user's last QP goes before its other objects.
+        fsleep(PAUSE);
+    }
+}
+
 impl<S: Supervised> Job for Slot<S> {
     fn run(&self, own: &WorkHandle) {
         let running = &mut *self.running.lock();
         match running.as_mut().map(|it| it.check(self.device())) {
             Some(true) => own.schedule_in(CHECK_MS),
             Some(false) => {
-                *running = None;
+                take_down(running);
                 self.restart(running, own);
             }
             None => {}
@@ -104,8 +129,7 @@ impl<S: Supervised> Supervisor<S> {
 
     /// Takes the device down until [`Self::resume`].
     pub(crate) fn stop(&self) {
-        let running = &mut *self.0.job().running.lock();
-        drop(running.take().inspect(S::halt));
+        take_down(&mut self.0.job().running.lock());
     }
 
     pub(crate) fn resume(&self) {

@@ -13,12 +13,11 @@ mod report;
 use kernel::device;
 use kernel::prelude::*;
 use kernel::sync::{static_lock_class, Arc};
-use kernel::task::Pid;
 use kernel::time::{Instant, Monotonic};
 use rdma::worker::{Job, WorkHandle, Worker};
 use riptide_abi::command::{Destroy, Table};
 
-use crate::nic::Nic;
+use crate::nic::{Account, Nic};
 use ledger::Action;
 pub(crate) use ledger::{Claim, Ledger, Owner};
 use report::Report;
@@ -113,6 +112,13 @@ impl Nic {
         self.flows.lock().ledger.quota
     }
 
+    /// Leases that are over the new quota stay.
+    pub(crate) fn set_user_flow_quota(&self, percent: u32) {
+        let mut flows = self.flows.lock();
+        flows.ledger.user_quota = percent;
+        flows.settle(self);
+    }
+
     /// Takes back the QPs' slots, which they ask for again under the new quota. Windows stay.
     pub(crate) fn set_flow_quota(&self, percent: u32) -> Result {
         let mut flows = self.flows.lock();
@@ -128,7 +134,7 @@ impl Nic {
 pub(crate) struct Tenancy {
     pub(crate) nic: Arc<Nic>,
     pub(crate) owner: Owner,
-    pub(crate) process: Pid,
+    pub(crate) account: Account,
 }
 
 impl Tenancy {

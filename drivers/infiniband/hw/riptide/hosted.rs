@@ -126,4 +126,8 @@ impl Supervised for Core {
     fn halt(&self) {
         self.nic.halt();
     }
+
+    fn has_kernel_users(&self) -> bool {
+        self.nic.has_kernel_qps()
+    }
 }

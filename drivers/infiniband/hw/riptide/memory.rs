@@ -9,5 +9,5 @@ mod ring;
 mod ring_tests;
 
 pub(crate) use page::DmaPage;
-pub(crate) use page_list::{PageList, Pinned, PAGE_SIZES};
+pub(crate) use page_list::{PageList, Pinned, MAX_FAST_PAGES, PAGE_SIZES};
 pub(crate) use ring::{Backing, DmaRing, KernelWords};

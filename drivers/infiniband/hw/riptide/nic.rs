@@ -8,9 +8,11 @@ mod entry;
 mod event;
 mod health;
 mod ids;
+mod quota;
 mod registers;
 mod sources;
 mod steering;
+mod watchdog;
 
 use kernel::device::{self, Bound};
 use kernel::prelude::*;
@@ -26,10 +28,13 @@ use riptide_abi::register::Capabilities;
 use crate::flow::Flows;
 use command::CommandRing;
 pub(crate) use connections::Connection;
-pub(crate) use entry::{Entry, Id, Pool, KERNEL_PROCESS};
+pub(crate) use entry::{Entry, Id, Pool};
 pub(crate) use event::{EventRing, Listener};
+pub(crate) use health::Failure;
+pub(crate) use quota::{share, Account, Charge, Shares};
 pub(crate) use registers::{Bus, Registers, Sizes};
 pub(crate) use steering::{Rank, Spreading, Steered};
+pub(crate) use watchdog::Watchdog;
 
 // A process's mapping must hold its own doorbells and no other's.
 static_assert!(kernel::page::PAGE_SIZE == doorbell::PAGE_SIZE);
@@ -52,6 +57,8 @@ pub(crate) struct Nic {
     commands: Mutex<CommandRing>,
     #[pin]
     pools: Mutex<entry::Pools>,
+    #[pin]
+    quotas: Mutex<quota::Quotas>,
     #[pin]
     listeners: SpinLockIrq<event::Listeners>,
     /// A copy of the NIC's table.
@@ -102,6 +109,7 @@ impl Nic {
             flows <- new_mutex!(flows),
             commands <- new_mutex!(commands),
             pools <- new_mutex!(pools),
+            quotas <- new_mutex!(quota::Quotas::new()),
             listeners <- new_spinlock_irq!(listeners),
             sources <- new_mutex!(KVec::new()),
             rules <- new_mutex!(steering::Rules::default()),

@@ -54,7 +54,7 @@ impl Bus for PciBus {
 pub(crate) struct Card {
     _verbs: rdma::device::Registration<Riptide>,
     _flows: flow::Manager,
-    _ethernet: rdma::net::Registration<Ethernet>,
+    ethernet: rdma::net::Registration<Ethernet>,
     _interrupts: Interrupts<EventRing>,
     nic: Arc<Nic>,
 }
@@ -113,17 +113,32 @@ impl Supervised for Card {
         Ok(Self {
             _verbs: verbs,
             _flows: flows,
-            _ethernet: ethernet,
+            ethernet,
             _interrupts: interrupts,
             nic,
         })
     }
 
-    fn check(&mut self, _: &Self::Device) -> bool {
-        self.nic.check()
+    fn check(&mut self, device: &Self::Device) -> bool {
+        if self.nic.check() && self.nic.take_port_failure() {
+            let parent = device.as_ref();
+            dev_warn!(
+                parent,
+                "restarting the interface's queues: a CQ has lost a completion\n"
+            );
+            if let Err(error) = self.ethernet.restart_queues(parent) {
+                self.nic
+                    .abandon(fmt!("the interface's queues did not restart ({:?})", error));
+            }
+        }
+        !self.nic.is_halted()
     }
 
     fn halt(&self) {
         self.nic.halt();
+    }
+
+    fn has_kernel_users(&self) -> bool {
+        self.nic.has_kernel_qps()
     }
 }

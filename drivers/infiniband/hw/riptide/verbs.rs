@@ -22,13 +22,13 @@ use kernel::sync::Arc;
 use rdma::device::{capability as cap, Attributes, Gid, PortAttributes, Registration, Setup};
 use rdma::net::Interface;
 use riptide_abi::counter::Counter;
-use riptide_abi::memory::{DMA_KEY, NODE_ENTRIES};
+use riptide_abi::memory::DMA_KEY;
 use riptide_abi::register::{Capabilities, PCI_DEVICE, PCI_VENDOR};
 use riptide_abi::steering::SPREAD_QUEUES;
 use riptide_abi::uapi::ABI_VERSION;
 use riptide_abi::work::MAX_MESSAGE;
 
-use crate::memory::PAGE_SIZES;
+use crate::memory::{MAX_FAST_PAGES, PAGE_SIZES};
 use crate::nic::{Nic, Pool, Steered};
 
 pub(crate) type Device = rdma::Device<Riptide>;
@@ -147,7 +147,10 @@ impl rdma::Driver for Riptide {
             max_srq_sge: rings.sges,
             max_mr: self.available(Pool::Key),
             max_mw: with(Capabilities::WINDOWS, self.available(Pool::Key)),
-            max_fast_reg_page_list_len: with(Capabilities::FAST_REGISTRATION, NODE_ENTRIES as u32),
+            max_fast_reg_page_list_len: with(
+                Capabilities::FAST_REGISTRATION,
+                MAX_FAST_PAGES as u32,
+            ),
             max_ah: self.available(Pool::AddressHandle),
             max_qp_rd_atom: sizes.max_reads,
             max_qp_init_rd_atom: sizes.max_reads,

@@ -15,7 +15,7 @@ use riptide_abi::queue::{CompletionQueue, Extension, Ledger, ReceiveQueue, SendQ
 use riptide_abi::work::{SendFlags, SendHeader, SendOpcode, Service, Sge};
 
 use crate::memory::{Backing, DmaRing, KernelWords};
-use crate::nic::{Entry, Id, Listener, Nic, Pool, KERNEL_PROCESS};
+use crate::nic::{Account, Entry, Failure, Id, Listener, Nic, Pool, Watchdog};
 
 const ENTRIES: u32 = SLOTS as u32;
 
@@ -30,7 +30,9 @@ struct Rings {
 #[pin_data]
 pub(super) struct Queue {
     qp: Entry,
-    _cq: Entry,
+    cq: Entry,
+    create_cq: CreateCq,
+    watchdog: Arc<Watchdog>,
     #[pin]
     rings: SpinLockIrq<Rings>,
     _backings: [Backing; 3],
@@ -52,8 +54,8 @@ impl Queue {
         event_ring: u16,
     ) -> Result<Pin<KBox<Self>>> {
         let (qp, cq, limits) = (
-            Id::new(nic, Pool::Qp, KERNEL_PROCESS)?,
-            Id::new(nic, Pool::Cq, KERNEL_PROCESS)?,
+            Id::new(nic, Pool::Qp, Account::KERNEL)?,
+            Id::new(nic, Pool::Cq, Account::KERNEL)?,
             &nic.sizes.rings,
         );
         let send_shape = limits
@@ -77,14 +79,19 @@ impl Queue {
             received: KernelWords::ledger(ENTRIES)?,
         };
         let place = KBox::new_uninit(GFP_KERNEL)?;
-        let command = CreateCq {
+        let watchdog = Arc::new(Watchdog::new(), GFP_KERNEL)?;
+        let create_cq = CreateCq {
             ring: completions.ring,
             index: cq.index,
             context: KERNEL_CONTEXT,
             event_ring: event_ring.into(),
             reserved: 0,
         };
-        let cq = cq.create(Table::Cq, command, Some(Listener::Port(napi)))?;
+        let cq = cq.create(
+            Table::Cq,
+            create_cq,
+            Some(Listener::Port(napi, watchdog.clone())),
+        )?;
         let command = CreateQp {
             send_ring: sends.ring,
             receive_ring: receives.ring,
@@ -100,7 +107,7 @@ impl Queue {
         let qp = qp.create(Table::Qp, command, None)?;
         pin_init::InPlaceWrite::write_pin_init(
             place,
-            try_pin_init!(Self { qp, _cq: cq, rings <- new_spinlock_irq!(rings), _backings: [sends, receives, completions] }),
+            try_pin_init!(Self { qp, cq, create_cq, watchdog, rings <- new_spinlock_irq!(rings), _backings: [sends, receives, completions] }),
         )
     }
 
@@ -125,10 +132,15 @@ impl Queue {
     pub(super) fn stop(&self) {
         // If this fails the NIC has been halted, which also makes it let go of the buffers.
         let _ = self.move_qp(QpState::ReadyToSend, QpState::Reset);
-        let rings = &mut *self.rings.lock();
-        rings.completions.purge(self.qp.name, |_| {});
-        rings.sends.reset(&rings.sent);
-        rings.receives.reset(&rings.received);
+        // The CQ may have failed, which only making it anew mends.
+        self.cq.recreate(|| {
+            let rings = &mut *self.rings.lock();
+            rings.completions.reset();
+            rings.sends.reset(&rings.sent);
+            rings.receives.reset(&rings.received);
+            self.watchdog.feed();
+            self.create_cq
+        });
     }
 
     pub(super) fn post_frame(&self, frame: Range) -> Result {
@@ -170,13 +182,14 @@ impl Queue {
     pub(super) fn next_completion(&self) -> Option<Completion> {
         let rings = &mut *self.rings.lock();
         let found = rings.completions.pop()?;
+        self.watchdog.feed();
         let ledger = if found.is_receive() {
             &rings.received
         } else {
             &rings.sent
         };
         if found.qp != self.qp.name || ledger.oldest() != Some(found.index) {
-            self.qp.nic.suspect();
+            self.qp.nic.report(Failure::ImpossibleWrite);
             return None;
         }
         ledger.retire(found.index);

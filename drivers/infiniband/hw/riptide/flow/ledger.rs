@@ -2,14 +2,15 @@
 
 //! Who has which flow slot and TID entries, and who waits.
 //!
-//! Claims are served in the order of their coming. One that its process's quota holds back keeps
+//! Claims are served in the order of their coming. One that a quota holds back keeps
 //! its place, and lets others by. A window keeps its slot until it is released. A QP keeps its own
 //! for a term, and after that only until someone waits; for a window it gives way at once.
 
 use kernel::prelude::*;
-use kernel::task::Pid;
 use riptide_abi::command::WriteFlow;
 use riptide_abi::flow::{FlowKind, CONNECTION_ENTRIES};
+
+use crate::nic::{share, Account, Shares};
 
 /// A QP's term, in milliseconds.
 pub(super) const TERM: i64 = 100;
@@ -17,7 +18,7 @@ pub(super) const TERM: i64 = 100;
 /// The share of the slots, and of the TID entries, that one process may have at first.
 const QUOTA_PERCENT: u32 = 25;
 
-/// The most claims that wait, in all and of one process.
+/// The most claims that wait, in all and of one user or process.
 const MAX_WAITERS: usize = 1024;
 pub(super) const MAX_WAITERS_EACH: usize = 64;
 
@@ -32,13 +33,13 @@ pub(crate) enum Owner {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Claim {
     pub(crate) owner: Owner,
-    pub(crate) process: Pid,
+    pub(crate) account: Account,
     /// Without the slot, its first TID entry and its generation.
     pub(crate) command: WriteFlow,
 }
 
 impl Claim {
-    pub(crate) fn connection(qp: u32, process: Pid) -> Self {
+    pub(crate) fn connection(qp: u32, account: Account) -> Self {
         let command = WriteFlow {
             owner: qp,
             entries: CONNECTION_ENTRIES,
@@ -47,13 +48,26 @@ impl Claim {
         };
         Self {
             owner: Owner::Connection(qp),
-            process,
+            account,
             command,
         }
     }
 
     pub(super) fn is_connection(&self) -> bool {
         matches!(self.owner, Owner::Connection(_))
+    }
+
+    /// Whether both count against one quota.
+    fn shares_quota(&self, other: &Claim) -> bool {
+        self.shares_process(other) || self.shares_user(other)
+    }
+
+    fn shares_process(&self, other: &Claim) -> bool {
+        self.account.process == other.account.process
+    }
+
+    fn shares_user(&self, other: &Claim) -> bool {
+        self.account.user.is_some() && self.account.user == other.account.user
     }
 
     pub(crate) fn is_window_of(&self, key: u32) -> bool {
@@ -103,8 +117,9 @@ pub(crate) struct Ledger {
     pub(super) slots: KVVec<Slot>,
     pub(super) entries: u32,
     pub(super) waiters: KVVec<Claim>,
-    /// In percent.
+    /// A process's share and a user's, in percent.
     pub(super) quota: u32,
+    pub(super) user_quota: u32,
 }
 
 impl Ledger {
@@ -114,6 +129,7 @@ impl Ledger {
             entries,
             waiters: KVVec::new(),
             quota: QUOTA_PERCENT,
+            user_quota: Shares::DEFAULT.user,
         })
     }
 
@@ -123,18 +139,30 @@ impl Ledger {
             .filter_map(|(index, slot)| Some((index, slot.lease.as_ref()?)))
     }
 
-    /// Whether the quota has room for `claim` beside those of its process's leases that count.
+    /// Whether both quotas have room for `claim` beside those of their leases that count.
     fn fits_quota(&self, claim: &Claim, counts: impl Fn(&Claim) -> bool) -> bool {
+        let fits_user = || {
+            self.fits_share(claim, self.user_quota, |other| {
+                claim.shares_user(other) && counts(other)
+            })
+        };
+        self.fits_share(claim, self.quota, |other| {
+            claim.shares_process(other) && counts(other)
+        }) && (claim.account.user.is_none() || fits_user())
+    }
+
+    /// Whether `claim` and the leases that count fit into `percent` of the slots and of the entries.
+    fn fits_share(&self, claim: &Claim, percent: u32, counts: impl Fn(&Claim) -> bool) -> bool {
         let held = self
             .leases()
             .map(|(_, lease)| &lease.claim)
-            .filter(|other| other.process == claim.process && counts(other));
+            .filter(|other| counts(other));
         let (slots, entries) = held.fold(
             (1, u64::from(claim.command.entries)),
             |(slots, entries), claim| (slots + 1, entries + u64::from(claim.command.entries)),
         );
-        let share = |all: u64| (all * u64::from(self.quota)).div_ceil(100);
-        slots <= share(self.slots.len() as u64) && entries <= share(self.entries.into())
+        slots <= share(self.slots.len() as u64, percent)
+            && entries <= share(self.entries.into(), percent)
     }
 
     /// Whether `claim` could ever be served.
@@ -180,7 +208,7 @@ impl Ledger {
             || self
                 .waiters
                 .iter()
-                .filter(|other| other.process == claim.process)
+                .filter(|other| claim.shares_quota(other))
                 .count()
                 >= MAX_WAITERS_EACH
         {
@@ -230,7 +258,7 @@ impl Ledger {
     /// Takes a step toward serving the queue. Call it until it gives nothing.
     pub(super) fn next_action(&mut self, now: i64) -> Option<Action> {
         let is_expired = |lease: &Lease| now - lease.since >= TERM;
-        // Its process's windows leave room for it, whatever that process's QPs have.
+        // The windows under its quotas leave room for it, whatever the QPs have.
         let is_eligible = |claim: &Claim| self.fits_quota(claim, |other| !other.is_connection());
         for (position, &claim) in self
             .waiters
@@ -240,7 +268,7 @@ impl Ledger {
         {
             if !self.fits_quota(&claim, |_| true) {
                 match self.oldest(|lease| {
-                    lease.claim.process == claim.process
+                    claim.shares_quota(&lease.claim)
                         && (is_expired(lease) || !claim.is_connection())
                 }) {
                     Some(index) => return self.revoke(index),

@@ -7,6 +7,7 @@ use kernel::task::Pid;
 use riptide_abi::command::WriteFlow;
 
 use super::ledger::{Claim, Ledger, Owner, MAX_WAITERS_EACH, TERM};
+use crate::nic::Account;
 
 /// Four slots and 512 entries, of which a process may have half.
 fn ledger() -> Result<Ledger> {
@@ -16,10 +17,23 @@ fn ledger() -> Result<Ledger> {
     })
 }
 
+fn connection(qp: u32, process: Pid) -> Claim {
+    Claim::connection(
+        qp,
+        Account {
+            process,
+            user: None,
+        },
+    )
+}
+
 fn window(name: u32, process: Pid, entries: u32) -> Claim {
     Claim {
         owner: Owner::Window(name.into()),
-        process,
+        account: Account {
+            process,
+            user: None,
+        },
         command: WriteFlow {
             owner: name,
             entries,
@@ -57,12 +71,27 @@ mod tests {
     #[test]
     fn a_quota_holds_back_its_own_process_alone() -> Result {
         let ledger = &mut ledger()?;
-        let claims =
-            [(1, 7), (2, 7), (3, 7), (4, 8)].map(|(qp, process)| Claim::connection(qp, process));
+        let claims = [(1, 7), (2, 7), (3, 7), (4, 8)].map(|(qp, process)| connection(qp, process));
         assert_eq!(serve(ledger, 0, &claims), [1, 2, 4, 0]);
         assert_eq!(serve(ledger, TERM - 1, &claims), [1, 2, 4, 0]);
         assert_eq!(serve(ledger, TERM, &[]), [3, 2, 4, 0]);
         assert!(ledger.enqueue(window(5, 9, 257)) == Err(E2BIG));
+        Ok(())
+    }
+
+    #[test]
+    fn a_user_gets_no_more_by_forking() -> Result {
+        let ledger = &mut ledger()?;
+        let claims = [(1, 7), (2, 7), (3, 7), (4, 8)].map(|(name, user)| Claim {
+            account: Account {
+                process: name as Pid,
+                user: Some(user),
+            },
+            ..window(name, 0, 1)
+        });
+        assert_eq!(serve(ledger, 0, &claims), [1, 2, 4, 0]);
+        release(ledger, 1);
+        assert_eq!(serve(ledger, 0, &[]), [3, 2, 4, 0]);
         Ok(())
     }
 
@@ -76,7 +105,7 @@ mod tests {
             window(4, 4, 1),
         ];
         assert_eq!(serve(ledger, 0, &claims), [1, 2, 0, 0]);
-        assert!(!ledger.has_spare(&Claim::connection(9, 9)));
+        assert!(!ledger.has_spare(&connection(9, 9)));
         assert_eq!(serve(ledger, 10 * TERM, &[]), [1, 2, 0, 0]);
         release(ledger, 1);
         assert_eq!(serve(ledger, 10 * TERM, &[]), [3, 2, 4, 0]);
@@ -91,16 +120,12 @@ mod tests {
     fn a_qp_gives_way_to_another_after_its_term_and_to_a_window_at_once() -> Result {
         let ledger = &mut ledger()?;
         for qp in 1..=5 {
-            serve(ledger, qp.into(), &[Claim::connection(qp, qp as Pid)]);
+            serve(ledger, qp.into(), &[connection(qp, qp as Pid)]);
         }
         assert_eq!(serve(ledger, TERM, &[]), [1, 2, 3, 4]);
         assert_eq!(serve(ledger, TERM + 1, &[]), [5, 2, 3, 4]);
         assert_eq!(
-            serve(
-                ledger,
-                TERM + 1,
-                &[Claim::connection(6, 6), window(7, 7, 1)]
-            ),
+            serve(ledger, TERM + 1, &[connection(6, 6), window(7, 7, 1)]),
             [5, 6, 7, 4]
         );
         Ok(())
@@ -124,7 +149,7 @@ mod tests {
     #[test]
     fn one_process_cannot_fill_the_queue() -> Result {
         let ledger = &mut ledger()?;
-        (0..MAX_WAITERS_EACH as u32).try_for_each(|qp| ledger.enqueue(Claim::connection(qp, 1)))?;
+        (0..MAX_WAITERS_EACH as u32).try_for_each(|qp| ledger.enqueue(connection(qp, 1)))?;
         assert!(ledger.enqueue(window(100, 1, 1)) == Err(ENOMEM));
         ledger.enqueue(window(100, 2, 1))
     }

@@ -42,7 +42,7 @@ fn write_claim(claim: &Claim, out: &mut Formatter<'_>) -> fmt::Result {
         entries,
         ..
     } = claim.command;
-    write!(out, "entries {entries} process {} ", claim.process)?;
+    write!(out, "entries {entries} process {} ", claim.account.process)?;
     if claim.is_connection() {
         writeln!(out, "qp {owner}")
     } else {

@@ -4,13 +4,16 @@
 
 use kernel::prelude::*;
 use rdma::umem::Umem;
-use riptide_abi::memory::{PageTable, MAX_DEPTH, NODE_BITS, NODE_ENTRIES, PAGE_SHIFTS};
+use riptide_abi::memory::{PageTable, MAX_DEPTH, NODE_BITS, NODE_ENTRIES, NODE_SIZE, PAGE_SHIFTS};
 
 use super::DmaPage;
 use crate::verbs::Device;
 
 /// The page sizes that the NIC takes, a bit for each.
 pub(crate) const PAGE_SIZES: usize = (2 << *PAGE_SHIFTS.end()) - (1 << *PAGE_SHIFTS.start());
+
+/// The most pages of a fast region: what two levels hold.
+pub(crate) const MAX_FAST_PAGES: usize = NODE_ENTRIES * NODE_ENTRIES;
 
 /// Room for 512 bus addresses.
 pub(crate) trait Node {
@@ -64,6 +67,21 @@ impl<N: Node> PageList<N> {
         };
         list.table.root = list.subtree(depth, count, &mut pages, &mut allocate)?;
         Ok(list)
+    }
+
+    /// A table for fast registration, with room for `count` pages that are set later.
+    pub(crate) fn blank(count: usize, allocate: impl FnMut() -> Result<N>) -> Result<Self> {
+        if !(1..=MAX_FAST_PAGES).contains(&count) {
+            return Err(EINVAL);
+        }
+        // A single page would get no node.
+        Self::new((0..count.max(2)).map(|_| 0), NODE_SIZE, 0, allocate)
+    }
+
+    /// The node of a [blank](Self::blank) table that has the page at `index`, and its place there.
+    /// With at most two levels, the leaves come first among the nodes.
+    pub(crate) fn leaf(&self, index: usize) -> Option<(&N, usize)> {
+        Some((self.nodes.get(index / NODE_ENTRIES)?, index % NODE_ENTRIES))
     }
 
     /// Builds a tree of `depth` over the next `count` pages, and gives the address of its root.
@@ -134,15 +152,19 @@ mod tests {
         (1 << 40) + page as u64 * 0x3000
     }
 
-    /// Builds a list of `count` pages, with at most `budget` nodes.
     fn build(count: usize, budget: u64) -> Result<PageList<FakeNode>> {
+        PageList::new((0..count).map(page_address), 1 << 12, 7, allocator(budget))
+    }
+
+    /// Gives at most `budget` nodes.
+    fn allocator(budget: u64) -> impl FnMut() -> Result<FakeNode> {
         let mut addresses = (1..=budget).map(|node| node << 12);
-        PageList::new((0..count).map(page_address), 1 << 12, 7, || {
+        move || {
             Ok(FakeNode(
                 addresses.next().ok_or(ENOMEM)?,
                 KVec::from_elem(0, NODE_ENTRIES, GFP_KERNEL)?,
             ))
-        })
+        }
     }
 
     /// Looks a page up as the NIC would.
@@ -173,6 +195,28 @@ mod tests {
                 assert_eq!(walk(&list, page), Some(page_address(page)));
             }
         }
+        Ok(())
+    }
+
+    #[test]
+    fn a_fast_region_s_pages_are_set_where_the_nic_looks() -> Result {
+        for count in [1, 512, 513, 1024, MAX_FAST_PAGES] {
+            let mut list = PageList::blank(count, allocator(513))?;
+            for page in [0, count / 2, count - 1] {
+                let (leaf, place) = list
+                    .leaf(page)
+                    .map(|(leaf, place)| (leaf.0, place))
+                    .ok_or(ERANGE)?;
+                let node = list
+                    .nodes
+                    .iter_mut()
+                    .find(|node| node.0 == leaf)
+                    .ok_or(ERANGE)?;
+                node.set(place, page_address(page))?;
+                assert_eq!(walk(&list, page), Some(page_address(page)));
+            }
+        }
+        assert!(PageList::blank(MAX_FAST_PAGES + 1, allocator(0)).err() == Some(EINVAL));
         Ok(())
     }
 

@@ -8,6 +8,7 @@
 use kernel::prelude::*;
 use kernel::rbtree::RBTree;
 use kernel::sync::Arc;
+use riptide_abi::command::{QpState, QueryQp};
 
 use super::Nic;
 
@@ -21,7 +22,8 @@ struct Route {
 
 struct Holder {
     context: u32,
-    claims: usize,
+    /// The numbers of its QPs that have the route, one for each claim.
+    qps: KVec<u32>,
 }
 
 pub(super) struct Connections(RBTree<Route, Holder>);
@@ -32,17 +34,28 @@ impl Connections {
     }
 }
 
-/// Keeps other contexts from a remote QP.
+/// The NIC tells only a QP's owner that it has failed, and often only by a completion. So it is asked.
+fn may_send(nic: &Nic, number: u32) -> bool {
+    nic.run(QueryQp {
+        number,
+        reserved: 0,
+    })
+    .is_ok_and(|reply| reply.state != QpState::Error as u8)
+}
+
+/// Keeps other contexts from a remote QP, until its own QP fails.
 pub(crate) struct Connection {
     nic: Arc<Nic>,
     route: Route,
+    qp: u32,
 }
 
 impl Connection {
-    /// `source` is an index in the table of sources. `EADDRINUSE` if another context has the route.
+    /// `source` is an index in the table of sources. `EADDRINUSE` if another context has a QP on the
+    /// route that may yet send.
     pub(crate) fn new(
         nic: &Arc<Nic>,
-        context: u32,
+        (context, qp): (u32, u32),
         source: u32,
         (destination, remote_qp): ([u8; 16], u32),
     ) -> Result<Self> {
@@ -53,15 +66,19 @@ impl Connection {
         };
         let routes = &mut nic.connections.lock().0;
         match routes.get_mut(&route) {
-            Some(holder) if holder.context == context => holder.claims += 1,
-            Some(_) => return Err(EADDRINUSE),
-            None => {
-                routes.try_create_and_insert(route, Holder { context, claims: 1 }, GFP_KERNEL)?;
+            Some(holder) if holder.context == context => holder.qps.push(qp, GFP_KERNEL)?,
+            Some(holder) if holder.qps.iter().any(|&qp| may_send(nic, qp)) => {
+                return Err(EADDRINUSE)
+            }
+            _ => {
+                let qps = KVec::from_elem(qp, 1, GFP_KERNEL)?;
+                routes.try_create_and_insert(route, Holder { context, qps }, GFP_KERNEL)?;
             }
         }
         Ok(Self {
             nic: nic.clone(),
             route,
+            qp,
         })
     }
 }
@@ -69,9 +86,15 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         let routes = &mut self.nic.connections.lock().0;
-        match routes.get_mut(&self.route) {
-            Some(holder) if holder.claims > 1 => holder.claims -= 1,
-            _ => drop(routes.remove(&self.route)),
+        // Another context may have taken the route over, or taken it and left it.
+        let Some(Holder { qps, .. }) = routes.get_mut(&self.route) else {
+            return;
+        };
+        if let Some(position) = qps.iter().position(|&qp| qp == self.qp) {
+            let _ = qps.remove(position);
+        }
+        if qps.is_empty() {
+            routes.remove(&self.route);
         }
     }
 }

@@ -6,22 +6,17 @@
 //! holds it, and the last thing that a constructor makes.
 
 use kernel::prelude::*;
-use kernel::rbtree::RBTree;
 use kernel::sync::atomic::{Atomic, Relaxed};
 use kernel::sync::Arc;
-use kernel::task::Pid;
 use riptide_abi::command::{Command, Destroy, Table};
 use riptide_abi::doorbell::KERNEL_CONTEXT;
 use riptide_abi::memory::KEY_TAG_BITS;
 use riptide_abi::work::GSI_QP;
 
 use super::ids::{disguise, IdPool};
-use super::{Listener, Nic, Sizes};
+use super::{Account, Charge, Listener, Nic, Sizes};
 
-/// What stands for the process of a kernel user, and of the driver itself.
-pub(crate) const KERNEL_PROCESS: Pid = 0;
-
-/// What has indices to allocate.
+/// What there is only so much of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pool {
     Context,
@@ -35,10 +30,12 @@ pub(crate) enum Pool {
     EventRing,
     /// The one set of registers that spreads frames.
     Spread,
+    /// One QP's worth of them. The NIC allocates these itself, so they are only counted.
+    ReplayRecords,
 }
 
 impl Pool {
-    const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::Context,
         Self::Domain,
         Self::Qp,
@@ -49,6 +46,7 @@ impl Pool {
         Self::Member,
         Self::EventRing,
         Self::Spread,
+        Self::ReplayRecords,
     ];
 
     /// The indices that are given out in turn.
@@ -65,17 +63,19 @@ impl Pool {
             Self::Member => 0..sizes.members,
             Self::EventRing => 0..sizes.event_rings,
             Self::Spread => 0..sizes.steering_rules.min(1),
+            Self::ReplayRecords => {
+                0..sizes
+                    .replay_records
+                    .checked_div(sizes.max_reads)
+                    .unwrap_or(0)
+                    .min(sizes.qps)
+            }
         }
     }
 }
 
-pub(super) struct Pools {
-    pools: KVec<IdPool>,
-    /// How many indices each process has, unless that is none.
-    held: RBTree<(Pid, Pool), u64>,
-    /// The share of each pool that one process may have, in percent.
-    quota: u32,
-}
+/// Which indices of each pool are in use.
+pub(super) struct Pools(KVec<IdPool>);
 
 impl Pools {
     pub(super) fn new(sizes: &Sizes) -> Result<Self> {
@@ -83,76 +83,37 @@ impl Pools {
         for range in Pool::ALL.map(|pool| pool.range(sizes)) {
             pools.push(IdPool::new(range.start, range.end)?, GFP_KERNEL)?;
         }
-        Ok(Self {
-            pools,
-            held: RBTree::new(),
-            quota: 100,
-        })
+        Ok(Self(pools))
     }
 
     fn get(&mut self, pool: Pool) -> Option<&mut IdPool> {
-        self.pools.get_mut(pool as usize)
-    }
-
-    /// Counts one more index of a pool of `size` against a process.
-    fn charge(&mut self, process: Pid, pool: Pool, size: usize) -> Result {
-        let most = (size as u64 * u64::from(self.quota)).div_ceil(100);
-        match self.held.get_mut(&(process, pool)) {
-            _ if process == KERNEL_PROCESS => {}
-            Some(held) if *held < most => *held += 1,
-            Some(_) => return Err(ENOMEM),
-            None => drop(
-                self.held
-                    .try_create_and_insert((process, pool), 1, GFP_KERNEL)?,
-            ),
-        }
-        Ok(())
-    }
-
-    fn refund(&mut self, process: Pid, pool: Pool) {
-        match self.held.get_mut(&(process, pool)) {
-            Some(held) if *held > 1 => *held -= 1,
-            _ => drop(self.held.remove(&(process, pool))),
-        }
+        self.0.get_mut(pool as usize)
     }
 }
 
-impl Nic {
-    pub(crate) fn object_quota(&self) -> u32 {
-        self.pools.lock().quota
-    }
-
-    /// A process that is over the new quota keeps what it has.
-    pub(crate) fn set_object_quota(&self, percent: u32) -> Result {
-        self.pools.lock().quota = (1..=100)
-            .contains(&percent)
-            .then_some(percent)
-            .ok_or(EINVAL)?;
-        Ok(())
-    }
-}
-
-/// An allocated index.
+/// An allocated index. It dereferences to its charge, which has the NIC and the account.
 pub(crate) struct Id {
-    pub(crate) nic: Arc<Nic>,
-    pool: Pool,
-    /// Whose quota it counts against.
-    pub(crate) process: Pid,
+    charge: Charge,
     pub(crate) index: u32,
     /// What commands call it: a QP's number, a key, or else the index.
     pub(crate) name: u32,
 }
 
+impl core::ops::Deref for Id {
+    type Target = Charge;
+
+    fn deref(&self) -> &Charge {
+        &self.charge
+    }
+}
+
 impl Id {
     /// Allocates any index. What the wire can name is made hard to guess.
-    pub(crate) fn new(nic: &Arc<Nic>, pool: Pool, process: Pid) -> Result<Self> {
+    pub(crate) fn new(nic: &Arc<Nic>, pool: Pool, account: Account) -> Result<Self> {
         let start = matches!(pool, Pool::Qp | Pool::Key).then(rdma::random_u32);
-        let mut pools = nic.pools.lock();
-        pools.charge(process, pool, pool.range(&nic.sizes).len())?;
-        let Some(index) = pools.get(pool).and_then(|ids| ids.take(start)) else {
-            pools.refund(process, pool);
-            return Err(ENOMEM);
-        };
+        let charge = Charge::new(nic, pool, account)?;
+        let index = nic.pools.lock().get(pool).and_then(|ids| ids.take(start));
+        let index = index.ok_or(ENOMEM)?;
         let number = || disguise(index, pool.range(&nic.sizes).end, rdma::random_u32());
         let name = match pool {
             Pool::Qp => number(),
@@ -162,9 +123,7 @@ impl Id {
             _ => index,
         };
         Ok(Self {
-            nic: nic.clone(),
-            pool,
-            process,
+            charge,
             index,
             name,
         })
@@ -172,15 +131,14 @@ impl Id {
 
     /// Allocates `index`, which is also its name.
     pub(crate) fn named(nic: &Arc<Nic>, pool: Pool, index: u32) -> Result<Self> {
+        let charge = Charge::new(nic, pool, Account::KERNEL)?;
         nic.pools
             .lock()
             .get(pool)
             .and_then(|ids| ids.take_named(index))
             .ok_or(EBUSY)?;
         Ok(Self {
-            nic: nic.clone(),
-            pool,
-            process: KERNEL_PROCESS,
+            charge,
             index,
             name: index,
         })
@@ -205,9 +163,7 @@ impl Id {
 
 impl Drop for Id {
     fn drop(&mut self) {
-        let mut pools = self.nic.pools.lock();
-        pools.refund(self.process, self.pool);
-        if let Some(ids) = pools.get(self.pool) {
+        if let Some(ids) = self.nic.pools.lock().get(self.pool) {
             ids.release(self.index);
         }
     }
@@ -229,14 +185,26 @@ impl core::ops::Deref for Entry {
 }
 
 impl Entry {
+    fn clear(&self) -> Result {
+        self.nic.run_to_stop(Destroy {
+            id: self.name,
+            table: self.table as u8,
+            ..Default::default()
+        })
+    }
+
+    /// Clears the entry, and fills it again with what `prepare` then gives.
+    pub(crate) fn recreate<C: Command>(&self, prepare: impl FnOnce() -> C) {
+        if let Err(error) = self.clear().and_then(|()| self.nic.run(prepare())) {
+            self.nic
+                .abandon(fmt!("it did not renew a table entry ({:?})", error));
+        }
+    }
+
     /// Clears the entry ahead of the drop, which the NIC may refuse.
     pub(crate) fn destroy(&self) -> Result {
         if !self.is_destroyed.load(Relaxed) {
-            self.nic.run_to_stop(Destroy {
-                id: self.name,
-                table: self.table as u8,
-                ..Default::default()
-            })?;
+            self.clear()?;
             self.is_destroyed.store(true, Relaxed);
         }
         Ok(())

@@ -10,7 +10,6 @@ use kernel::irq::{self, IrqReturn};
 use kernel::prelude::*;
 use kernel::sync::atomic::{Atomic, Relaxed, Release};
 use kernel::sync::Arc;
-use kernel::task::Pid;
 use rdma::cq::CqHandle;
 use rdma::device::DeviceHandle;
 use rdma::net::NapiHandle;
@@ -22,8 +21,9 @@ use riptide_abi::event::{Event, EventKind, ENTRIES, SLOT_SIZE};
 use riptide_abi::memory::{index_mask, phase, slot_offset};
 use riptide_abi::queue::RingMemory;
 use riptide_abi::register::Register;
+use riptide_abi::work::GSI_QP;
 
-use super::{Entry, Id, Nic, Pool, Sizes};
+use super::{Account, Entry, Failure, Id, Nic, Pool, Sizes, Watchdog};
 use crate::flow::Claim;
 use crate::memory::DmaPage;
 
@@ -33,12 +33,13 @@ const MAX_MISSES: usize = 64;
 /// Who gets the events of a table entry.
 #[derive(Clone)]
 pub(crate) enum Listener {
-    Cq(CqHandle),
-    /// With the QP's number and its process.
-    Qp(u32, Pid, QpHandle),
-    Srq(SrqHandle),
+    /// A kernel user's has a watchdog.
+    Cq(CqHandle, Option<Arc<Watchdog>>),
+    /// With the QP's number.
+    Qp(u32, Account, QpHandle),
+    Srq(Account, SrqHandle),
     /// The CQ of one of the interface's queues. The last of them also hears of the link.
-    Port(NapiHandle),
+    Port(NapiHandle, Arc<Watchdog>),
 }
 
 pub(super) struct Listeners {
@@ -48,8 +49,8 @@ pub(super) struct Listeners {
     port: Option<NapiHandle>,
     device: Option<DeviceHandle>,
     flow_worker: Option<WorkHandle>,
-    /// QPs and their processes, oldest first.
-    misses: KVec<(u32, Pid)>,
+    /// QPs and their accounts, oldest first.
+    misses: KVec<(u32, Account)>,
 }
 
 impl Listeners {
@@ -79,7 +80,7 @@ impl Listeners {
 impl Nic {
     pub(super) fn listen(&self, table: Table, index: u32, listener: Option<Listener>) {
         let mut listeners = self.listeners.lock();
-        if let Some(Listener::Port(napi)) = &listener {
+        if let Some(Listener::Port(napi, _)) = &listener {
             listeners.port = Some(napi.clone());
         }
         if let Some(slot) = listeners.slot(table, index) {
@@ -95,17 +96,25 @@ impl Nic {
         self.listeners.lock().flow_worker = Some(worker);
     }
 
-    fn report_miss(&self, qp: u32, process: Pid) {
+    fn report_miss(&self, qp: u32, account: Account) {
         let mut listeners = self.listeners.lock();
-        let _ = listeners.misses.push_within_capacity((qp, process));
+        let _ = listeners.misses.push_within_capacity((qp, account));
         let worker = listeners.flow_worker.clone();
         drop(listeners);
         worker.inspect(WorkHandle::schedule);
     }
 
     pub(crate) fn take_miss(&self) -> Option<Claim> {
-        let (qp, process) = self.listeners.lock().misses.remove(0).ok()?;
-        Some(Claim::connection(qp, process))
+        let (qp, account) = self.listeners.lock().misses.remove(0).ok()?;
+        Some(Claim::connection(qp, account))
+    }
+
+    /// Besides QP 1.
+    pub(crate) fn has_kernel_qps(&self) -> bool {
+        self.listeners.lock().qps.iter().flatten().any(|listener| {
+            matches!(listener, Listener::Qp(number, account, _)
+                if *number != GSI_QP && *account == Account::KERNEL)
+        })
     }
 
     /// Tells every user, and wakes those that wait for a completion.
@@ -120,7 +129,7 @@ impl Nic {
         for (_, listener) in
             core::iter::successors(first_from(0), |(index, _)| first_from(index + 1))
         {
-            if let Listener::Cq(cq) = listener {
+            if let Listener::Cq(cq, _) = listener {
                 cq.notify();
             }
         }
@@ -145,31 +154,53 @@ impl Nic {
     fn listener(&self, table: Table, index: u32) -> Option<Listener> {
         let slot = self.listeners.lock().slot(table, index).cloned();
         if slot.is_none() {
-            self.suspect();
+            self.report(Failure::ImpossibleWrite);
         }
         slot?
     }
 
+    fn dispatch_to_cq(&self, index: u32, has_failed: bool) {
+        match self.listener(Table::Cq, index) {
+            Some(Listener::Cq(cq, watchdog)) => {
+                if watchdog.is_some_and(|watchdog| has_failed || watchdog.barks()) {
+                    self.report(Failure::KernelCq);
+                }
+                if has_failed {
+                    cq.error();
+                } else {
+                    cq.notify();
+                }
+            }
+            Some(Listener::Port(napi, watchdog)) => {
+                if has_failed || watchdog.barks() {
+                    self.report_port_failure();
+                }
+                napi.schedule();
+            }
+            _ => {}
+        }
+    }
+
     fn dispatch(&self, kind: EventKind, object: u32) {
         let qp = || match self.listener(Table::Qp, object & index_mask(self.sizes.qps)) {
-            Some(Listener::Qp(number, process, handle)) if number == object => {
-                Some((process, handle))
+            Some(Listener::Qp(number, account, handle)) if number == object => {
+                Some((account, handle))
             }
             _ => None,
         };
         let to_qp = |event| qp().map_or((), |(_, handle)| handle.report(event));
         let to_srq = |event| {
-            if let Some(Listener::Srq(srq)) = self.listener(Table::Srq, object) {
+            if let Some(Listener::Srq(account, srq)) = self.listener(Table::Srq, object) {
+                if kind == EventKind::SrqError && account == Account::KERNEL {
+                    self.report(Failure::KernelSrq);
+                }
                 srq.report(event);
             }
         };
         match kind {
-            EventKind::Completion | EventKind::CqError => match self.listener(Table::Cq, object) {
-                Some(Listener::Cq(cq)) if kind == EventKind::Completion => cq.notify(),
-                Some(Listener::Cq(cq)) => cq.error(),
-                Some(Listener::Port(napi)) => napi.schedule(),
-                _ => {}
-            },
+            EventKind::Completion => self.dispatch_to_cq(object, false),
+            EventKind::CqError => self.dispatch_to_cq(object, true),
+            EventKind::QpFatal if object == GSI_QP => self.report(Failure::GsiQp),
             EventKind::QpFatal => to_qp(QpEvent::Fatal),
             EventKind::QpRequestError => to_qp(QpEvent::RequestError),
             EventKind::QpAccessError => to_qp(QpEvent::AccessError),
@@ -179,7 +210,7 @@ impl Nic {
             EventKind::SrqLimit => to_srq(SrqEvent::Limit),
             EventKind::SrqError => to_srq(SrqEvent::Error),
             EventKind::FlowMiss => {
-                qp().map_or((), |(process, _)| self.report_miss(object, process))
+                qp().map_or((), |(account, _)| self.report_miss(object, account))
             }
             EventKind::Link => {
                 self.link_changed.store(true, Release);
@@ -194,6 +225,7 @@ impl Nic {
 pub(crate) struct EventRing {
     entry: Entry,
     page: DmaPage,
+    watchdog: Watchdog,
 }
 
 impl EventRing {
@@ -209,7 +241,11 @@ impl EventRing {
             command,
             None,
         )?;
-        Ok(Self { entry, page })
+        Ok(Self {
+            entry,
+            page,
+            watchdog: Watchdog::new(),
+        })
     }
 
     fn get(&self, index: u32) -> Option<Event> {
@@ -243,12 +279,16 @@ impl EventRing {
         let (nic, Some(count)) = (&self.entry.nic, self.count()) else {
             return;
         };
+        if self.watchdog.barks() {
+            nic.report(Failure::LostEvent);
+        }
         let mut consumed = count.load(Relaxed);
         for _ in 0..ENTRIES {
             let Some(event) = self.get(consumed) else {
                 break;
             };
             consumed = consumed.wrapping_add(1);
+            self.watchdog.feed();
             if let Some(kind) = EventKind::from_raw(event.kind) {
                 nic.dispatch(kind, event.object);
             }

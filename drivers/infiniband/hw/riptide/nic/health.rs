@@ -14,11 +14,50 @@ use rdma::worker::WorkHandle;
 use super::command::CommandRing;
 use super::Nic;
 
+/// What only starting afresh can mend, when it is noticed where nothing may sleep.
+#[derive(Clone, Copy)]
+pub(crate) enum Failure {
+    ImpossibleWrite = 1,
+    LostEvent,
+    /// Its user would wait for ever for its requests to be flushed.
+    KernelCq,
+    /// No kernel user replaces its SRQ.
+    KernelSrq,
+    /// The MAD layer never restarts it, and no connection can be made without it.
+    GsiQp,
+}
+
+impl Failure {
+    fn describe(raw: u32) -> Option<&'static str> {
+        [
+            (
+                Self::ImpossibleWrite,
+                "it wrote an impossible event or completion",
+            ),
+            (
+                Self::LostEvent,
+                "it announces an event that has not arrived",
+            ),
+            (
+                Self::KernelCq,
+                "a kernel user's CQ has overflowed or lost a completion",
+            ),
+            (Self::KernelSrq, "a kernel user's SRQ has failed"),
+            (Self::GsiQp, "QP 1 has failed"),
+        ]
+        .into_iter()
+        .find_map(|(failure, text)| (failure as u32 == raw).then_some(text))
+    }
+}
+
 pub(super) struct Health {
     alarm: WorkHandle,
     /// Set under the command ring's lock, once the NIC can touch no memory any more.
     is_halted: Atomic<bool>,
-    is_suspect: Atomic<bool>,
+    /// The first [`Failure`], or 0.
+    failure: Atomic<u32>,
+    /// The CQ of one of the interface's queues has failed.
+    port_has_failed: Atomic<bool>,
 }
 
 impl Health {
@@ -26,7 +65,8 @@ impl Health {
         Self {
             alarm,
             is_halted: Atomic::new(false),
-            is_suspect: Atomic::new(false),
+            failure: Atomic::new(0),
+            port_has_failed: Atomic::new(false),
         }
     }
 }
@@ -42,18 +82,28 @@ impl Nic {
         self.is_halted()
     }
 
-    /// Has the NIC halted soon, for writing what cannot be true. Any context.
-    pub(crate) fn suspect(&self) {
-        self.health.is_suspect.store(true, Relaxed);
+    /// Has the NIC halted soon. Any context.
+    pub(crate) fn report(&self, failure: Failure) {
+        let _ = self.health.failure.cmpxchg(0, failure as u32, Relaxed);
         self.health.alarm.schedule();
+    }
+
+    /// Has the interface's queues restarted soon. Any context.
+    pub(super) fn report_port_failure(&self) {
+        self.health.port_has_failed.store(true, Relaxed);
+        self.health.alarm.schedule();
+    }
+
+    /// Whether that has been asked for since the last call.
+    pub(crate) fn take_port_failure(&self) -> bool {
+        self.health.port_has_failed.xchg(false, Relaxed)
     }
 
     /// Halts the NIC if it has failed. Tells whether it still runs.
     pub(crate) fn check(&self) -> bool {
-        if let Some(failure) = self.registers.failure() {
+        let reported = || Failure::describe(self.health.failure.load(Relaxed));
+        if let Some(failure) = self.registers.failure().or_else(reported) {
             self.abandon(fmt!("{}", failure));
-        } else if self.health.is_suspect.load(Relaxed) {
-            self.abandon(fmt!("it wrote an impossible event or completion"));
         } else {
             self.recover_interrupts();
         }

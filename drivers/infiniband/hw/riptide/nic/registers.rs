@@ -112,12 +112,14 @@ impl Registers {
         DeviceStatus(self.read(Register::Status))
     }
 
-    /// What the status says is wrong, if anything.
+    /// What the status says is wrong, if anything, with a NIC that has been given its command ring.
     pub(super) fn failure(&self) -> Option<&'static str> {
         match self.status() {
             DeviceStatus(u32::MAX) => Some("it reads as all ones"),
             status if status.contains(DeviceStatus::FATAL) => Some("it cannot reach its rings"),
-            status if !status.contains(DeviceStatus::READY) => Some("it has reset itself"),
+            status if !status.contains(DeviceStatus::READY | DeviceStatus::STARTED) => {
+                Some("it has reset itself")
+            }
             _ => None,
         }
     }

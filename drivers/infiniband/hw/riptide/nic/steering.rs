@@ -11,7 +11,7 @@ use rdma::steering::{Field, Filter};
 use riptide_abi::register::Capabilities;
 use riptide_abi::steering::{spread_writes, FrameKey, HashFields, Layers, Rule, RuleFlags};
 
-use super::{Id, Nic, Pool, KERNEL_PROCESS};
+use super::{Account, Id, Nic, Pool};
 
 /// Where a rule stands. Of two that rank the same, the older goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,7 @@ impl Spreading {
         {
             return Err(EOPNOTSUPP);
         }
-        let id = Id::new(nic, Pool::Spread, KERNEL_PROCESS)?;
+        let id = Id::new(nic, Pool::Spread, Account::KERNEL)?;
         spread_writes(key, fields, qps)
             .for_each(|(offset, value)| nic.registers.write_at(offset, value));
         Ok(Self { _id: id })

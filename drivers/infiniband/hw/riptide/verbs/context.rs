@@ -3,14 +3,13 @@
 //! Contexts and protection domains, which to the NIC are only numbers.
 
 use kernel::prelude::*;
-use kernel::task::Pid;
 use rdma::context::{IoPage, Udata};
 use riptide_abi::declare::Descriptor;
 use riptide_abi::doorbell::KERNEL_CONTEXT;
 use riptide_abi::uapi::{ContextRequest, ContextResponse, ABI_VERSION};
 
 use super::{Device, Riptide, User};
-use crate::nic::{Id, Pool, KERNEL_PROCESS};
+use crate::nic::{Account, Id, Pool};
 
 /// The `mmap` offset of the doorbell page. Other offsets are free for later use.
 const DOORBELL_OFFSET: u64 = 0;
@@ -24,10 +23,10 @@ pub(super) fn owner(user: &Option<User<'_>>) -> u32 {
         .map_or(KERNEL_CONTEXT, |user| user.context.0.index)
 }
 
-/// The process whose quotas an object that `user` creates counts against: the one that opened it.
-pub(super) fn process(user: &Option<User<'_>>) -> Pid {
+/// Whose quotas an object that `user` creates counts against: those of whoever opened the context.
+pub(super) fn account(user: &Option<User<'_>>) -> Account {
     user.as_ref()
-        .map_or(KERNEL_PROCESS, |user| user.context.0.process)
+        .map_or(Account::KERNEL, |user| user.context.0.account)
 }
 
 impl rdma::context::Context<Riptide> for Context {
@@ -46,7 +45,7 @@ impl rdma::context::Context<Riptide> for Context {
             if !request.is_well_formed() {
                 return Err(EOPNOTSUPP);
             }
-            let id = Id::new(&device.nic, Pool::Context, current!().tgid())?;
+            let id = Id::new(&device.nic, Pool::Context, Account::current())?;
             let sizes = &device.nic.sizes;
             udata.respond(&ContextResponse {
                 doorbell_offset: DOORBELL_OFFSET,
@@ -80,12 +79,12 @@ impl Pd {
 
     /// Allocates an index for an object of this domain.
     pub(super) fn new_id(&self, pool: Pool) -> Result<Id> {
-        Id::new(&self.0.nic, pool, self.0.process)
+        Id::new(&self.0.nic, pool, self.0.account)
     }
 }
 
 impl rdma::pd::Pd<Riptide> for Pd {
     fn create(device: &Device, user: Option<User<'_>>) -> impl PinInit<Self, Error> {
-        Id::new(&device.nic, Pool::Domain, process(&user)).map(Self)
+        Id::new(&device.nic, Pool::Domain, account(&user)).map(Self)
     }
 }

@@ -61,7 +61,7 @@ impl rdma::cq::Cq<Riptide> for Cq {
             if setup.vector >= device.completion_vectors.into() {
                 return Err(EINVAL);
             }
-            let id = Id::new(&device.nic, Pool::Cq, context::process(&user))?;
+            let id = Id::new(&device.nic, Pool::Cq, context::account(&user))?;
             let (backing, poller) = if let Some(user) = &user {
                 user.udata.respond(&IndexResponse {
                     index: id.index,
@@ -89,7 +89,12 @@ impl rdma::cq::Cq<Riptide> for Cq {
                 event_ring: setup.vector,
                 reserved: 0,
             };
-            let entry = id.create(Table::Cq, command, Some(Listener::Cq(setup.handle)))?;
+            let watchdog = poller.as_ref().map(|poller| poller.watchdog.clone());
+            let entry = id.create(
+                Table::Cq,
+                command,
+                Some(Listener::Cq(setup.handle, watchdog)),
+            )?;
             Ok(try_pin_init!(Self { entry, poller, backing <- new_mutex!(Marked(backing)) }))
         })
     }

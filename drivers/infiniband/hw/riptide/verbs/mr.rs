@@ -8,13 +8,13 @@ use rdma::mr::{access, Change, Range};
 use rdma::work::FastRegistration;
 use riptide_abi::command::{Table, WriteFlow, WriteKey};
 use riptide_abi::flow::{window_entries, FlowKind, MAX_WINDOW};
-use riptide_abi::memory::{Access, KeyKind, PageTable, NODE_ENTRIES};
+use riptide_abi::memory::{Access, KeyKind, PageTable, PAGE_SHIFTS};
 use riptide_abi::register::Capabilities;
 use riptide_abi::work::Registration;
 
 use super::context::Pd;
 use super::{Device, Riptide};
-use crate::memory::{DmaPage, Pinned, PAGE_SIZES};
+use crate::memory::{DmaPage, PageList, Pinned, PAGE_SIZES};
 use crate::nic::{Entry, Pool};
 
 /// The largest region: what three levels of the smallest pages hold at any offset.
@@ -54,9 +54,13 @@ impl Terms {
             != Access::NONE
     }
 
-    fn pin(&self, device: &Device) -> Result<Pinned> {
+    /// An empty range has nothing to pin, wherever it is.
+    fn pin(&self, device: &Device) -> Result<Option<Pinned>> {
         if self.range.length > MAX_LENGTH {
             return Err(EINVAL);
+        }
+        if self.range.length == 0 && self.range.dma_buf.is_none() {
+            return Ok(None);
         }
         Pinned::new(
             device,
@@ -65,6 +69,7 @@ impl Terms {
             self.range.length,
             self.is_writable(),
         )
+        .map(Some)
     }
 
     /// Its first byte, under its key.
@@ -76,9 +81,13 @@ impl Terms {
         }
     }
 
-    fn command(&self, key: u32, pinned: &Pinned) -> WriteKey {
+    fn command(&self, key: u32, pinned: &Option<Pinned>) -> WriteKey {
+        let no_pages = PageTable {
+            page_shift: *PAGE_SHIFTS.start(),
+            ..Default::default()
+        };
         WriteKey {
-            pages: pinned.list.table,
+            pages: pinned.as_ref().map_or(no_pages, |pinned| pinned.list.table),
             address: self.address(),
             length: self.range.length,
             key,
@@ -95,16 +104,16 @@ pub(crate) struct Mr {
     entry: Entry,
     /// A process's region.
     #[pin]
-    registered: Mutex<Option<(Terms, Pinned)>>,
+    registered: Mutex<Option<(Terms, Option<Pinned>)>>,
     /// A fast region's page list, and how many pages it was asked to hold.
-    list: Option<(DmaPage, usize)>,
+    list: Option<(PageList, usize)>,
 }
 
 impl Mr {
     fn new(
         entry: Entry,
-        registered: Option<(Terms, Pinned)>,
-        list: Option<(DmaPage, usize)>,
+        registered: Option<(Terms, Option<Pinned>)>,
+        list: Option<(PageList, usize)>,
     ) -> impl PinInit<Self, Error> {
         try_pin_init!(Self { entry, registered <- new_mutex!(registered), list })
     }
@@ -122,7 +131,7 @@ impl Mr {
         if !terms.access.contains(Access::LOCAL_WRITE) {
             return Err(EACCES);
         }
-        let (table, length) = (pinned.list.table, length as u32);
+        let (table, length) = (pinned.as_ref().ok_or(EINVAL)?.list.table, length as u32);
         let entries = window_entries(offset + u64::from(table.offset), length, table.page_shift)
             .try_into()?;
         Ok(WriteFlow {
@@ -158,11 +167,9 @@ pub(super) fn registration(request: &FastRegistration<'_, Riptide>) -> Result<Re
     let page_shift = page_size.trailing_zeros() as u8;
     Ok(Registration {
         pages: PageTable {
-            root: list.address(),
             offset,
             page_shift,
-            depth: 1,
-            reserved: 0,
+            ..list.table
         },
         length: request.length,
         access: rights(request.access)?,
@@ -192,10 +199,8 @@ impl rdma::mr::Mr<Riptide> for Mr {
     fn allocate(device: &Device, pd: &Pd, pages: u32) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
             device.nic.require(Capabilities::FAST_REGISTRATION)?;
-            if !(1..=NODE_ENTRIES).contains(&(pages as usize)) {
-                return Err(EINVAL);
-            }
-            let (id, list) = (pd.new_id(Pool::Key)?, DmaPage::new(device.dma_device())?);
+            let id = pd.new_id(Pool::Key)?;
+            let list = PageList::blank(pages as usize, || DmaPage::new(device.dma_device()))?;
             let kind = KeyKind::FastRegion as u8;
             let command = WriteKey {
                 key: id.name,
@@ -246,7 +251,8 @@ impl rdma::mr::Mr<Riptide> for Mr {
             .as_ref()
             .filter(|(_, capacity)| index < *capacity)
             .ok_or(ENOMEM)?;
-        list.copy_in(index * size_of::<u64>(), address.as_bytes())
+        let (leaf, place) = list.leaf(index).ok_or(ENOMEM)?;
+        leaf.copy_in(place * size_of::<u64>(), address.as_bytes())
     }
 
     /// `EBUSY` while windows are bound to the region.

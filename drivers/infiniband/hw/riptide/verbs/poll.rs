@@ -14,10 +14,11 @@ use rdma::work::Sge;
 use rdma::worker::{Job, WorkHandle, Worker};
 use riptide_abi::completion::{Completion, CompletionFlags, CompletionOpcode, Status};
 use riptide_abi::queue::{CompletionQueue, Ledger, Words};
+use riptide_abi::work::GSI_QP;
 
 use super::post::SharedPoster;
 use crate::memory::{DmaRing, KernelWords};
-use crate::nic::{Id, Nic};
+use crate::nic::{Failure, Id, Nic, Watchdog};
 
 /// How many bytes each slot's receive can take. Consumers read as many as its completion says.
 pub(super) struct Rooms {
@@ -128,6 +129,15 @@ fn deliver(qp: &Requests, entry: Completion, out: &mut Completions<'_>) -> bool 
     is_sound
 }
 
+/// Whether a completion says that QP 1 has gone to the error state by itself.
+fn ends_gsi_qp(entry: &Completion) -> bool {
+    let is_harmless = matches!(
+        Status::from_raw(entry.status),
+        Some(Status::Success | Status::Flushed | Status::LocalLength)
+    );
+    entry.qp == GSI_QP && entry.is_receive() && !is_harmless
+}
+
 struct State {
     queue: CompletionQueue<DmaRing>,
     /// By QP number, and whether it is the receive queue that completes here.
@@ -149,6 +159,7 @@ pub(super) struct Poller {
     state: SpinLockIrq<State>,
     entries: u32,
     nic: Arc<Nic>,
+    pub(super) watchdog: Arc<Watchdog>,
     notifier: Pin<KBox<Worker<Notifier>>>,
 }
 
@@ -167,8 +178,9 @@ impl Poller {
             id.nic.clone(),
             Worker::new(Notifier(handle), static_lock_class!())?,
         );
+        let watchdog = Arc::new(Watchdog::new(), GFP_KERNEL)?;
         Arc::pin_init(
-            pin_init!(Self { state <- new_spinlock_irq!(state), entries, nic, notifier }),
+            pin_init!(Self { state <- new_spinlock_irq!(state), entries, nic, watchdog, notifier }),
             GFP_KERNEL,
         )
     }
@@ -182,9 +194,12 @@ impl Poller {
             let Some(entry) = (!out.is_full()).then(|| state.queue.pop()).flatten() else {
                 break;
             };
+            self.watchdog.feed();
             let qp = state.queues.get(&(entry.qp, entry.is_receive()));
             if !qp.is_some_and(|qp| deliver(qp, entry, out)) {
-                self.nic.suspect();
+                self.nic.report(Failure::ImpossibleWrite);
+            } else if ends_gsi_qp(&entry) {
+                self.nic.report(Failure::GsiQp);
             }
         }
         if is_halted {

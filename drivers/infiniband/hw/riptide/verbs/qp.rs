@@ -22,7 +22,7 @@ use super::stream::Binding;
 use super::{context, Device, Riptide, User};
 use crate::flow::{Claim, Owner, Tenancy};
 use crate::memory::{Backing, KernelWords};
-use crate::nic::{Connection, Entry, Id, Listener, Pool, Rank, Spreading, Steered};
+use crate::nic::{Charge, Connection, Entry, Id, Listener, Pool, Rank, Spreading, Steered};
 
 #[pin_data]
 pub(crate) struct Qp {
@@ -49,6 +49,8 @@ struct Settings {
     attributes: QpAttributes,
     /// Ends after the NIC has stopped sending on it.
     _connection: Option<Connection>,
+    /// From when it is first allowed READs or atomics, until its reset.
+    replay_records: Option<Charge>,
 }
 
 struct Rings {
@@ -222,7 +224,7 @@ impl Qp {
         let claim = remote.map(|(path, qp)| {
             Connection::new(
                 &self.entry.nic,
-                self.context,
+                (self.context, self.entry.name),
                 path.source_index.into(),
                 (path.gid, qp),
             )
@@ -288,7 +290,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
                 }
                 None => (Rings::kernel(device, &setup, &id)?, None),
             };
-            let (number, process, context) = (id.name, id.process, context::owner(&user));
+            let (number, account, context) = (id.name, id.account, context::owner(&user));
             let command = CreateQp {
                 send_ring: rings.sends.ring,
                 receive_ring: rings.receives.ring,
@@ -305,13 +307,13 @@ impl rdma::qp::Qp<Riptide> for Qp {
             let entry = id.create(
                 Table::Qp,
                 command,
-                Some(Listener::Qp(number, process, setup.handle)),
+                Some(Listener::Qp(number, account, setup.handle)),
             )?;
             Ok(try_pin_init!(Self {
                 groups <- new_mutex!(KVec::new()),
                 stream: Binding { nic: nic.clone(), qp: number },
                 entry,
-                flow: Tenancy { nic: nic.clone(), owner: Owner::Connection(number), process },
+                flow: Tenancy { nic: nic.clone(), owner: Owner::Connection(number), account },
                 rings,
                 spreading,
                 rules: Rules { qp_type, number, max_reads: nic.sizes.max_reads },
@@ -339,6 +341,11 @@ impl rdma::qp::Qp<Riptide> for Qp {
         };
         let (new, command) = qp_state::plan(&self.rules, &settings.attributes, from, change)?;
         let connection = self.connect(&new)?;
+        let claims_records =
+            command.attributes.responder_reads > 0 && settings.replay_records.is_none();
+        let claimed = claims_records
+            .then(|| Charge::new(nic, Pool::ReplayRecords, self.entry.account))
+            .transpose()?;
         if change.state == Some(QpState::Reset) {
             self.stream.end();
         }
@@ -346,13 +353,15 @@ impl rdma::qp::Qp<Riptide> for Qp {
             Some(QpState::Reset | QpState::Error) => nic.run_to_stop(command)?,
             _ => drop(nic.run(command)?),
         }
+        let replay_records = settings.replay_records.take().or(claimed);
         *settings = Settings {
             attributes: new,
             _connection: connection,
+            replay_records: replay_records.filter(|_| change.state != Some(QpState::Reset)),
         };
         match (change.state, self.rules.qp_type) {
             (Some(QpState::ReadyToReceive), QpType::Rc | QpType::Uc) => {
-                nic.offer_flow(Claim::connection(self.entry.name, self.flow.process))
+                nic.offer_flow(Claim::connection(self.entry.name, self.flow.account))
             }
             (Some(QpState::Reset | QpState::Error), _) => self.flow.end(),
             _ => {}
@@ -389,7 +398,7 @@ impl rdma::qp::Qp<Riptide> for Qp {
             return Ok(());
         }
         self.entry.nic.require(Capabilities::MULTICAST)?;
-        let id = Id::new(&self.entry.nic, Pool::Member, self.entry.process)?;
+        let id = Id::new(&self.entry.nic, Pool::Member, self.entry.account)?;
         let command = WriteMember {
             group,
             index: id.index,

@@ -94,7 +94,8 @@ impl rdma::srq::Srq<Riptide> for Srq {
                 domain: pd.domain(),
                 reserved: 0,
             };
-            let entry = id.create(Table::Srq, command, Some(Listener::Srq(handle)))?;
+            let listener = Listener::Srq(id.account, handle);
+            let entry = id.create(Table::Srq, command, Some(listener))?;
             Ok(
                 try_pin_init!(Self { entry, sges, poster, storage <- new_mutex!(Storage { backing, capacity }) }),
             )

@@ -16,7 +16,7 @@ struct Own {
     write: fn(&Nic, u32) -> Result,
 }
 
-static OWN: [Own; 2] = [
+static OWN: [Own; 4] = [
     Own {
         name: c"flow_quota_percent",
         capability: Capabilities::FLOWS,
@@ -26,8 +26,20 @@ static OWN: [Own; 2] = [
     Own {
         name: c"object_quota_percent",
         capability: Capabilities::NONE,
-        read: Nic::object_quota,
-        write: Nic::set_object_quota,
+        read: |nic| nic.shares().process,
+        write: |nic, percent| nic.change_shares(|shares| shares.process = percent),
+    },
+    Own {
+        name: c"user_quota_percent",
+        capability: Capabilities::NONE,
+        read: |nic| nic.shares().user,
+        write: |nic, percent| nic.change_shares(|shares| shares.user = percent),
+    },
+    Own {
+        name: c"reserve_percent",
+        capability: Capabilities::NONE,
+        read: |nic| nic.shares().reserve,
+        write: |nic, percent| nic.change_shares(|shares| shares.reserve = percent),
     },
 ];
 

@@ -40,11 +40,11 @@ impl Window {
         let Tenancy {
             ref nic,
             owner,
-            process,
+            account,
         } = self.tenancy;
         nic.arm_window(Claim {
             owner,
-            process,
+            account,
             command,
         })
     }
@@ -68,7 +68,7 @@ impl Attachment<Riptide, Mr> for Window {
             tenancy: Tenancy {
                 nic: device.nic.clone(),
                 owner,
-                process: context::process(&Some(user)),
+                account: context::account(&Some(user)),
             },
             record,
         };
