@@ -4,6 +4,7 @@
 
 mod meeting;
 mod meter;
+mod missing;
 mod receive;
 mod send;
 mod verbs;
@@ -12,7 +13,13 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// The exit status when all worked, but some frames were lost or broken.
+const FRAMES_MISSING: u8 = 3;
+
 /// Streams frames from a Riptide NIC's fabric port into another machine's memory.
+///
+/// Both ends exit with 0 if every frame arrived whole, with 3 if some were lost or broken, and with 1
+/// on any other failure.
 #[derive(Parser)]
 #[command(version)]
 enum Command {
@@ -32,6 +39,12 @@ fn main() -> ExitCode {
             eprintln!("riptide-stream: {error:#}");
             ExitCode::FAILURE
         },
-        |()| ExitCode::SUCCESS,
+        |receipt| match receipt.lost + receipt.broken {
+            0 => ExitCode::SUCCESS,
+            missing => {
+                eprintln!("riptide-stream: the receiver lacks {missing} frames");
+                FRAMES_MISSING.into()
+            }
+        },
     )
 }

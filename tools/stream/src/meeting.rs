@@ -21,6 +21,8 @@ pub struct Offer {
     pub qp: Address,
     pub is_reliable: bool,
     pub size: u32,
+    /// How many frames there will be, unless the stream goes on until it is interrupted.
+    pub frames: Option<u32>,
     /// The setting of the pattern source, if that is what makes the frames.
     pub pattern: Option<u64>,
 }
@@ -40,6 +42,13 @@ pub struct Totals {
     pub frames: u64,
     /// Those that were sent as good.
     pub good: u64,
+}
+
+/// The receiver's last line: how many frames it lacks.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    pub lost: u64,
+    pub broken: u64,
 }
 
 pub struct Meeting(BufReader<TcpStream>);

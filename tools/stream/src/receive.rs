@@ -13,14 +13,17 @@ use clap::Args;
 use riptide_abi::stream::{Label, MAX_BUFFERS, MAX_FRAME};
 use riptide_pattern::Pattern;
 
-use crate::meeting::{Meeting, Offer, Ring, Totals, DEFAULT_PORT};
+use crate::meeting::{Meeting, Offer, Receipt, Ring, Totals, DEFAULT_PORT};
 use crate::meter::Meter;
+use crate::missing::Missing;
 use crate::verbs::{Completion, Memory, Qp, SENDS};
 
 /// After this long without a frame, the credit is sent again.
 const QUIET: Duration = Duration::from_millis(100);
 /// How long UC's last frames are waited for.
 const LAST_FRAMES: Duration = Duration::from_secs(2);
+/// A frame whose number is up to this far behind has been overtaken or repeated, which UC allows.
+const LATE: u32 = 1024;
 /// Half a second, for the credits' ACKs.
 const TIMEOUT: u8 = 17;
 
@@ -33,6 +36,7 @@ pub struct Options {
     #[arg(long, default_value_t = 64, value_parser = buffers)]
     buffers: u32,
     /// Write the good frames to this new file, each after its length in four bytes, little-endian.
+    /// If any frame is lost or broken, FILE.missing lists their numbers.
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -49,6 +53,7 @@ struct Receiver {
     ring: Memory,
     buffers: u32,
     size: u32,
+    is_reliable: bool,
     pattern: Option<Pattern>,
     output: Option<File>,
     /// How many buffers the sender has used, as far as has been heard. All of them have been read.
@@ -56,7 +61,7 @@ struct Receiver {
     /// How many frames the fabric has given, likewise.
     sequence: u64,
     good: u64,
-    broken: u64,
+    missing: Missing,
     bytes: u64,
     copy: Vec<u8>,
 }
@@ -72,16 +77,17 @@ impl Receiver {
             "a frame of {length} bytes is longer than its buffer"
         );
         let label = Label::decode(immediate, self.buffers);
+        let mask = Label::sequence_mask(self.buffers);
+        let skipped = label.sequence.wrapping_sub(self.sequence as u32) & mask;
+        if !self.is_reliable && skipped > mask - LATE {
+            return Ok(());
+        }
         self.used = label.used_after(self.used, self.buffers);
-        let number = self.sequence
-            + u64::from(
-                label.sequence.wrapping_sub(self.sequence as u32)
-                    & Label::sequence_mask(self.buffers),
-            );
+        let number = self.sequence + u64::from(skipped);
+        self.missing.note_lost(self.sequence..number)?;
         self.sequence = number + 1;
         if label.is_broken {
-            self.broken += 1;
-            return Ok(());
+            return self.missing.note_broken(number);
         }
         (self.good, self.bytes) = (self.good + 1, self.bytes + u64::from(length));
         self.copy.resize(length as usize, 0);
@@ -102,12 +108,9 @@ impl Receiver {
         Ok(())
     }
 
-    fn lost(&self) -> u64 {
-        self.sequence - self.good - self.broken
-    }
-
     /// Runs until the sender's frames have all come, or it has gone.
-    fn serve(&mut self, qp: &Qp, meeting: &mut Meeting, is_reliable: bool) -> Result<()> {
+    fn serve(&mut self, qp: &Qp, meeting: &mut Meeting) -> Result<()> {
+        let is_reliable = self.is_reliable;
         let (mut meter, mut totals) = (Meter::new(), None::<(Totals, Instant)>);
         let (mut sends, mut granted, mut granted_at) = (0, self.buffers, Instant::now());
         loop {
@@ -129,10 +132,11 @@ impl Receiver {
                 qp.post_send(limit)?;
                 (sends, granted, granted_at) = (sends + 1, limit, Instant::now());
             }
+            let Receipt { lost, broken } = self.missing.counts;
             meter.show(
                 self.good,
                 self.bytes,
-                format_args!("{} lost, {} broken", self.lost(), self.broken),
+                format_args!("{lost} lost, {broken} broken"),
             );
             if self.sequence != sequence {
                 totals
@@ -147,7 +151,6 @@ impl Receiver {
                 let is_over =
                     (self.good >= all.good || !is_reliable) && since.elapsed() > LAST_FRAMES;
                 if is_complete || is_over {
-                    self.sequence = self.sequence.max(all.frames);
                     return Ok(());
                 }
             }
@@ -162,7 +165,7 @@ impl Receiver {
     }
 }
 
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(options: &Options) -> Result<Receipt> {
     let create = |path: &PathBuf| {
         File::create_new(path).with_context(|| format!("cannot create {}", path.display()))
     };
@@ -172,6 +175,7 @@ pub fn run(options: &Options) -> Result<()> {
     ];
     let listener = TcpListener::bind(&places[..])
         .with_context(|| format!("cannot listen at port {}", options.port))?;
+    let missing = Missing::new(options.output.as_deref())?;
     let output = options.output.as_ref().map(create).transpose()?;
     let mut meeting = Meeting::new(listener.accept()?.0);
     drop(listener);
@@ -180,6 +184,7 @@ pub fn run(options: &Options) -> Result<()> {
             qp: peer,
             is_reliable,
             size,
+            frames,
             pattern,
         },
         buffers,
@@ -207,30 +212,35 @@ pub fn run(options: &Options) -> Result<()> {
         ring,
         buffers,
         size,
+        is_reliable,
         pattern,
         output,
         used: 0,
         sequence: 0,
         good: 0,
-        broken: 0,
+        missing,
         bytes: 0,
         copy: Vec::new(),
     };
-    let result = receiver.serve(&qp, &mut meeting, is_reliable);
+    let result = receiver.serve(&qp, &mut meeting);
     let Receiver {
         good,
         bytes,
-        broken,
+        sequence,
+        mut missing,
         ..
     } = receiver;
+    let result = result.and_then(|()| missing.note_lost(sequence..frames.unwrap_or(0).into()));
+    let receipt @ Receipt { lost, broken } = missing.counts;
     let checked = if pattern.is_some() && result.is_ok() {
         ", all verified"
     } else {
         ""
     };
-    println!(
-        "received {good} frames of {bytes} bytes{checked}: {} lost, {broken} broken",
-        receiver.lost()
-    );
-    result
+    println!("received {good} frames of {bytes} bytes{checked}: {lost} lost, {broken} broken");
+    missing.point_to_list();
+    result?;
+    // A sender that was interrupted is not there to hear it.
+    let _ = meeting.tell(&receipt);
+    Ok(receipt)
 }

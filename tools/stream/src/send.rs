@@ -12,7 +12,7 @@ use riptide_abi::counter::Counter;
 use riptide_abi::stream::{StreamFlags, MAX_FRAME};
 use riptide_pattern::Pattern;
 
-use crate::meeting::{Meeting, Offer, Ring, Totals, DEFAULT_PORT};
+use crate::meeting::{Meeting, Offer, Receipt, Ring, Totals, DEFAULT_PORT};
 use crate::meter::Meter;
 use crate::verbs::{sys, Qp};
 
@@ -32,7 +32,7 @@ pub struct Options {
     /// The longest frame, in bytes.
     #[arg(long, default_value_t = 65_536, value_parser = value_parser!(u32).range(1..=i64::from(MAX_FRAME)))]
     size: u32,
-    /// End after so many frames. With 0, go on until interrupted.
+    /// End after so many of the fabric's frames. With 0, go on until interrupted.
     #[arg(long, default_value_t = 0, value_parser = value_parser!(u32).range(..=i64::from(Pattern::MAX_FRAMES)))]
     frames: u32,
     /// RC's time-out is 4.096 us times 2 to this power.
@@ -74,7 +74,7 @@ fn read_counters(folder: &Path) -> Result<[u64; 5]> {
     Ok(values)
 }
 
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(options: &Options) -> Result<Receipt> {
     let Options {
         port,
         size,
@@ -101,11 +101,14 @@ pub fn run(options: &Options) -> Result<()> {
         qp: qp.address,
         is_reliable: !options.uc,
         size,
+        frames: (frames != 0).then_some(frames),
         pattern: options.setting.is_none().then_some(pattern),
     })?;
     let ring: Ring = meeting.hear()?;
     qp.connect(ring.qp, options.timeout)?;
     qp.bind_stream(&sys::riptidedv_stream_attr {
+        comp_mask: sys::RIPTIDEDV_STREAM_ATTR_FRAMES.into(),
+        frames,
         remote_addr: ring.address,
         rkey: ring.key,
         buffer_size: size,
@@ -118,13 +121,14 @@ pub fn run(options: &Options) -> Result<()> {
     let (mut meter, mut has_told) = (Meter::new(), false);
     loop {
         std::thread::sleep(Duration::from_millis(100));
-        let (has_gone, now) = (meeting.has_news()?, read_counters(&folder)?);
+        let (has_ended, now) = (meeting.has_news()?, read_counters(&folder)?);
         let [good, dropped, broken, resent, bytes] =
             std::array::from_fn(|index| now[index] - before[index]);
-        if has_gone {
+        if has_ended {
             println!("sent {good} frames: {dropped} dropped, {broken} broken, {resent} packets sent again");
-            ensure!(has_told, "the receiver has gone");
-            return Ok(());
+            return meeting
+                .hear()
+                .context("the receiver did not get to the end");
         }
         meter.show(
             good,
