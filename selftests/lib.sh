@@ -167,6 +167,33 @@ rping_works() {
 	pair near rping -s -V -C 3 -- rping -c -V -C 3 -a @server
 }
 
+# How many datagrams have reached the peer, which must be a Riptide NIC: as RoCE that it found wrong,
+# or at a port where nobody listens.
+stray_datagrams() {
+	sleep 0.02
+	{
+		peer cat /sys/class/infiniband/peer0/ports/1/hw_counters/{icrc_errors,drop_malformed}
+		peer nstat -a -s -z UdpNoPorts Udp6NoPorts | awk '/^Udp/ { print $2 }'
+	} | awk '{ sum += $1 } END { print sum }'
+}
+
+has_strays() {
+	(($(stray_datagrams) >= $1))
+}
+
+# The same datagrams to the next port do arrive, and after any that went before them.
+sockets_cannot_send_roce() {
+	local before
+	await_neighbours
+	eventually ping -q -c 1 -W 1 2001:db8::2
+	before=$(stray_datagrams)
+	"$selftests/applications/udp_send.py" 4791
+	"$selftests/applications/udp_send.py" 4792
+	eventually has_strays $((before + 5))
+	(($(stray_datagrams) == before + 5))
+	dmesg | grep 'to the RoCE port'
+}
+
 is_registered_anew() {
 	local found=(/sys/bus/pci/devices/0000:00:10.0/{net/eth*,infiniband_verbs/*})
 	[[ -e ${found[0]} && -e ${found[1]} ]]

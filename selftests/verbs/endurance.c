@@ -6,13 +6,10 @@
 #include "harness.h"
 
 #define THREADS 3
+#define LEAST_CONNECTIONS 100
 #define LANES 6UL
 #define LANE (8 * KIB)
 #define GUARD (4 * KIB)
-
-/* Growth that is no leak: caches, and what KASAN keeps in quarantine. */
-#define KERNEL_SLACK_KIB 8192
-#define PROCESS_SLACK_KIB 1024
 
 /* Requests that are in flight together, each with a lane of both buffers to itself. */
 struct lane {
@@ -25,10 +22,11 @@ struct worker {
 	struct host *a, *b;
 	pthread_t thread;
 	unsigned int random;
-	uint64_t sends, receives, connections;
+	uint64_t sends, receives;
 };
 
 static bool is_over;
+static long connections;
 
 static size_t below(struct worker *worker, size_t bound)
 {
@@ -142,13 +140,15 @@ static void *work(void *argument)
 		take_down(&link->a);
 		take_down(&link->b);
 		CHECK(!munmap(link, sizeof(*link)));
-		worker->connections++;
+		__atomic_fetch_add(&connections, 1, __ATOMIC_RELAXED);
 	} while (!__atomic_load_n(&is_over, __ATOMIC_RELAXED));
 	return NULL;
 }
 
 static void start_workers(struct worker *workers, size_t count, struct host *a, struct host *b)
 {
+	is_over = false;
+	connections = 0;
 	for (size_t i = 0; i < count; i++) {
 		workers[i] = (struct worker){ .a = a, .b = b, .random = (unsigned int)i };
 		CHECK(!pthread_create(&workers[i].thread, NULL, work, &workers[i]));
@@ -157,15 +157,14 @@ static void start_workers(struct worker *workers, size_t count, struct host *a, 
 
 static void stop_workers(struct worker *workers, size_t count)
 {
-	uint64_t requests = 0, connections = 0;
+	uint64_t requests = 0;
 
 	__atomic_store_n(&is_over, true, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < count; i++) {
 		CHECK(!pthread_join(workers[i].thread, NULL) && workers[i].sends > 0);
 		requests += workers[i].sends;
-		connections += workers[i].connections;
 	}
-	printf("# %lu requests on %lu connections\n", requests, connections);
+	printf("# %lu requests on %ld connections\n", requests, connections);
 	CHECK_EQUAL(read_number("/proc/self/status", "VmPin:"), 0);
 }
 
@@ -175,24 +174,28 @@ static void wait_until(double time)
 		renew_time_limit();
 }
 
-/* `SOAK` gives its seconds. Memory is compared between its middle and its end. */
-TEST(endurance, a_soak_of_mixed_verbs_threads_and_churn, FROM_RIPTIDE)
+/* Goes on until there have been at least `least` connections, and gives their number. */
+static long soak(struct host *a, struct host *b, double seconds, long least)
 {
-	double start = now(), seconds = (double)setting("SOAK", 10);
 	struct worker workers[THREADS];
-	long kernel, process;
 
 	start_workers(workers, THREADS, a, b);
-	wait_until(start + seconds / 2);
-	kernel = -(long)kernel_memory_kib();
-	process = -(long)read_number("/proc/self/status", "RssAnon:");
-	wait_until(start + seconds);
-	kernel += (long)kernel_memory_kib();
-	process += (long)read_number("/proc/self/status", "RssAnon:");
+	wait_until(now() + seconds);
+	while (__atomic_load_n(&connections, __ATOMIC_RELAXED) < least)
+		wait_until(now() + 0.1);
 	stop_workers(workers, THREADS);
-	printf("# in the second half the kernel grew by %ld KiB, and the process by %ld\n", kernel,
-	       process);
-	CHECK(kernel < KERNEL_SLACK_KIB && process < PROCESS_SLACK_KIB);
+	return connections;
+}
+
+/* `SOAK` gives its seconds. Caches fill in the first tenth, and the rest must leave nothing. */
+TEST(endurance, a_soak_of_mixed_verbs_threads_and_churn, FROM_RIPTIDE)
+{
+	double seconds = (double)setting("SOAK", 10);
+	struct usage start;
+
+	soak(a, b, seconds / 10, THREADS);
+	start = usage_since((struct usage){});
+	check_no_leak(start, soak(a, b, seconds * 9 / 10, LEAST_CONNECTIONS));
 	CHECK(counter(a, "retransmissions") > 0 && counter(a, "duplicate_requests") > 0);
 }
 

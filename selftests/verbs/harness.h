@@ -148,12 +148,23 @@ extern uint64_t last_response[16];
 int try_write(const char *path, const char *text);
 /* The number after `label`. */
 uint64_t read_number(const char *path, const char *label);
-uint64_t kernel_memory_kib(void);
 /* A number from the environment. */
 unsigned long setting(const char *name, unsigned long fallback);
 void become_ordinary_user(void);
 int send_command(int file, uint32_t number, const void *core, size_t core_size, const void *private,
 		 size_t size);
+
+/* usage.c */
+struct usage {
+	/* What the kernel has allocated with kmalloc, which is all of the driver's small objects.
+	 */
+	long objects;
+	/* All of the kernel's memory that is neither a process's nor a cache. */
+	long kernel_kib;
+	long process_kib;
+};
+struct usage usage_since(struct usage start);
+void check_no_leak(struct usage start, long rounds);
 
 /* cards.c. What names no card acts on the near one. */
 const char *near_slot(void);

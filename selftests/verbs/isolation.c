@@ -306,6 +306,24 @@ TEST(isolation, joining_the_connection_of_another, FROM_RIPTIDE)
 	CHECK_EQUAL(aim_at(&other, IBV_QPT_RC, &victim->b), 0);
 }
 
+TEST(isolation, a_qp_that_has_run_out_of_retries_frees_its_connection, FROM_RIPTIDE)
+{
+	struct link *link = make_link(a, b, (struct options){});
+	struct host others[2];
+
+	open_near(&others[0]);
+	open_near(&others[1]);
+	set_state(&link->b, IBV_QPS_RESET);
+	CHECK_EQUAL(aim_at(&others[0], IBV_QPT_RC, &link->b), EADDRINUSE);
+	post_simple(&link->a, IBV_WR_RDMA_WRITE, 1);
+	CHECK_EQUAL(await(link->a.cq).status, IBV_WC_RETRY_EXC_ERR);
+	CHECK_EQUAL(aim_at(&others[0], IBV_QPT_RC, &link->b), 0);
+
+	/* The end of the failed QP does not end its successor's claim. */
+	CHECK(!ibv_destroy_qp(link->a.qp));
+	CHECK_EQUAL(aim_at(&others[1], IBV_QPT_RC, &link->b), EADDRINUSE);
+}
+
 static void look_for_stale_memory(struct host *own)
 {
 	struct link *link = make_link(own, own, (struct options){ .type = IBV_QPT_UD });

@@ -26,6 +26,12 @@ TEST(local, the_limits_are_no_lower_than_promised, FROM_RIPTIDE)
 	CHECK(a->limits.node_guid && a->limits.node_guid != b->limits.node_guid);
 }
 
+/* It registers a region for each of 128 commands a queue, and has a queue for each CPU. */
+TEST(local, there_are_keys_for_nvme_on_32_cpus, FROM_RIPTIDE)
+{
+	CHECK(a->limits.max_mr >= 32 * 129 + 33);
+}
+
 TEST(limits, qps, FROM_RIPTIDE)
 {
 	struct link *link = make_link(a, b, (struct options){});

@@ -139,6 +139,41 @@ TEST(protection, keys_of_receives, FROM_RIPTIDE)
 	}
 }
 
+TEST(protection, a_receive_tells_why_its_message_was_refused, FROM_RIPTIDE)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE_WITH_IMM,
+						      IBV_WR_SEND_WITH_INV };
+
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		struct link *link = make_link(a, b, (struct options){});
+		struct ibv_sge sge = piece(&link->b, 0, 8);
+		struct ibv_send_wr wr = request(&link->b, opcodes[i], &sge);
+		struct ibv_wc wc;
+
+		wr.invalidate_rkey = wr.wr.rdma.rkey ^= 1;
+		post_receive(&link->a, 1, 8);
+		post_receive(&link->a, 2, 8);
+		/* A refusal is not tried again, so the receives must be there. */
+		state_of(&link->a);
+		CHECK_EQUAL(run_request(&link->b, &wr), IBV_WC_REM_ACCESS_ERR);
+		wc = await(link->a.cq);
+		CHECK_EQUAL(wc.wr_id, 1);
+		CHECK_EQUAL(wc.status, IBV_WC_LOC_ACCESS_ERR);
+		CHECK_EQUAL(await(link->a.cq).status, IBV_WC_WR_FLUSH_ERR);
+	}
+}
+
+TEST(protection, a_bad_key_is_refused_although_no_receive_is_posted, FROM_RIPTIDE)
+{
+	struct link *link = make_link(a, b, (struct options){});
+	struct ibv_sge sge = piece(&link->b, 0, 8);
+	struct ibv_send_wr wr = request(&link->b, IBV_WR_RDMA_WRITE_WITH_IMM, &sge);
+
+	wr.wr.rdma.rkey ^= 1;
+	CHECK_EQUAL(run_request(&link->b, &wr), IBV_WC_REM_ACCESS_ERR);
+	check_quiet(link->a.cq);
+}
+
 TEST(protection, a_receive_is_not_overrun, FROM_RIPTIDE)
 {
 	struct link *link = make_link(a, b, (struct options){});
@@ -186,16 +221,54 @@ static enum ibv_wc_status write_to(struct link *link, uint32_t key, uint64_t add
 	return run_request(&link->b, &wr);
 }
 
-static uint32_t bind_type_2(struct end *end, struct ibv_mw *window, unsigned int flags)
+static void bind_as(struct end *end, struct ibv_mw *window, uint32_t key, unsigned int flags)
 {
 	struct ibv_send_wr wr = { .opcode = IBV_WR_BIND_MW, .send_flags = IBV_SEND_SIGNALED };
 
 	wr.bind_mw.mw = window;
-	wr.bind_mw.rkey = ibv_inc_rkey(window->rkey);
+	wr.bind_mw.rkey = key;
 	wr.bind_mw.bind_info = (struct ibv_mw_bind_info){ end->mr, (uintptr_t)end->buffer + 100, 8,
 							  IBV_ACCESS_REMOTE_WRITE | flags };
 	CHECK_EQUAL(run_request(end, &wr), IBV_WC_SUCCESS);
-	return wr.bind_mw.rkey;
+}
+
+static uint32_t bind_type_2(struct end *end, struct ibv_mw *window, unsigned int flags)
+{
+	bind_as(end, window, ibv_inc_rkey(window->rkey), flags);
+	return ibv_inc_rkey(window->rkey);
+}
+
+TEST(protection, a_bind_takes_only_the_tag_of_its_new_key, BOTH_WAYS)
+{
+	skip_on_rtl(a);
+
+	for (uint32_t upper = 0; upper < 2; upper++) {
+		struct link *link = make_link(a, b, (struct options){});
+		struct ibv_mw *window = ibv_alloc_mw(a->pd, IBV_MW_TYPE_2);
+		uint32_t key = ibv_inc_rkey(window->rkey);
+
+		bind_as(&link->a, window, upper ? key ^ ~0xffU : key & 0xff, 0);
+		CHECK_EQUAL(write_to(link, key, (uintptr_t)link->a.buffer + 100), IBV_WC_SUCCESS);
+		CHECK(holds(link->a.buffer + 100, 8, 9));
+	}
+}
+
+TEST(protection, an_empty_region_is_registered_and_grants_no_byte, BOTH_WAYS)
+{
+	struct link *link = make_link(a, b, (struct options){});
+	uint8_t *inside = link->a.buffer + 100;
+	struct ibv_mr *mr = ibv_reg_mr(a->pd, inside, 0, ALL_RIGHTS(a));
+
+	CHECK(mr);
+	CHECK_EQUAL(write_to(link, mr->rkey, (uintptr_t)inside), IBV_WC_REM_ACCESS_ERR);
+	CHECK(is_zero(link->a.buffer, SIZE));
+	if (!a->is_riptide)
+		return;
+
+	link = make_link(a, b, (struct options){});
+	CHECK(!ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, inside, 8, 0));
+	CHECK_EQUAL(write_to(link, mr->rkey, (uintptr_t)inside), IBV_WC_SUCCESS);
+	CHECK(!ibv_dereg_mr(mr) && ibv_reg_mr(a->pd, link->a.buffer, 0, 0));
 }
 
 TEST(protection, a_window_is_narrower_than_its_region, FROM_RIPTIDE)

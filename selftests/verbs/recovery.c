@@ -125,6 +125,27 @@ TEST(recovery, from_dma_that_fails, WITHOUT_DEVICES)
 	check_recovered(user->hosts);
 }
 
+/* It is ready again at once, and only the driver's regular check can notice. */
+TEST(recovery, from_a_card_that_resets_itself, WITHOUT_DEVICES)
+{
+	struct user *user = open_and_start();
+
+	inject("reset");
+	check_told(user);
+	check_recovered(user->hosts);
+}
+
+/* It has forgotten where its command ring is, and must not look for that at address 0. */
+TEST(recovery, from_a_command_to_a_card_that_has_reset_itself, WITHOUT_DEVICES)
+{
+	struct user *user = open_and_start();
+
+	inject("reset");
+	CHECK_REFUSED(ibv_create_cq(user->hosts[0].context, 1, NULL, NULL, 0), EIO);
+	check_told(user);
+	check_recovered(user->hosts);
+}
+
 TEST(recovery, from_an_impossible_event, WITHOUT_DEVICES)
 {
 	struct user *user = open_and_start();

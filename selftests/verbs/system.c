@@ -31,34 +31,6 @@ uint64_t read_number(const char *path, const char *label)
 	return strtoull(found + strlen(label), NULL, 10);
 }
 
-/* Free pages that the CPUs keep at hand, and that MemFree leaves out. */
-static uint64_t per_cpu_free_kib(void)
-{
-	FILE *zones = fopen("/proc/zoneinfo", "r");
-	uint64_t pages = 0;
-	char word[64];
-
-	CHECK(zones);
-	for (bool is_count = false; fscanf(zones, "%63s", word) == 1;) {
-		pages += is_count ? strtoull(word, NULL, 10) : 0;
-		is_count = !strcmp(word, "count:");
-	}
-	CHECK(!fclose(zones));
-	return 4 * pages;
-}
-
-/* All that is in use, and is neither a process's nor a cache. */
-uint64_t kernel_memory_kib(void)
-{
-	const char *others[] = { "MemFree:", "\nActive:", "\nInactive:", "Unevictable:",
-				 "SReclaimable:" };
-	uint64_t kib = read_number("/proc/meminfo", "MemTotal:") - per_cpu_free_kib();
-
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		kib -= read_number("/proc/meminfo", others[i]);
-	return kib;
-}
-
 unsigned long setting(const char *name, unsigned long fallback)
 {
 	const char *text = getenv(name);
