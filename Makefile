@@ -89,6 +89,8 @@ programs: build/rdma-core
 	@abi=$$(sed -n 's/^#define IBVERBS_PABI_VERSION //p' build/rdma-core/config.h) && \
 		for name in libriptide{-rdmav$$abi.so,.so,.so.1}; do \
 			ln -sf ../cargo/release/libriptide.so build/provider/$$name; done
+	@mkdir -p build/man && for section in man3 man7; do \
+		[ -e build/man/$$section ] || ln -s ../../Documentation/man build/man/$$section; done
 
 selftests: programs
 	@$(call link,build/dpdk,tools/setup/unpack dpdk-dev librte-net-af-xdp25)
