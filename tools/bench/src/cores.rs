@@ -11,7 +11,7 @@ use riptide_model::Time;
 use riptide_network::{path_to, Machine, Network};
 use riptide_tb::{Clock, Options, Rtl};
 
-/// 250 MHz.
+/// The virtual time that a cycle stands for. It scales the wire and PCIe, and is no claim of a clock.
 pub const PERIOD: Time = 4;
 
 pub fn verilate() -> Result<PathBuf> {

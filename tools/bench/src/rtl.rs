@@ -11,7 +11,7 @@ use anyhow::Result;
 use riptide_abi::work::SendOpcode::{Read, Send, Write};
 use riptide_cable::Faults;
 
-use crate::cores::{verilate, Cores};
+use crate::cores::{verilate, Cores, PERIOD};
 use crate::flows::goodput::{self, loss, measure_on};
 use crate::table::{print, verdict};
 use crate::traffic::Addresses;
@@ -22,11 +22,11 @@ fn row(title: &str, figure: String, verdict: [String; 2]) -> Vec<String> {
     [[title.into(), figure], verdict].concat()
 }
 
-fn gigabits(title: &str, rate: f64, least: f64) -> Vec<String> {
+fn throughput(title: &str, rate: f64, least: f64) -> Vec<String> {
     row(
         title,
-        format!("{rate:.1} Gb/s"),
-        verdict(&format!("{least} Gb/s"), rate >= least),
+        format!("{rate:.1} bytes a cycle"),
+        verdict(&format!("{least} bytes a cycle"), rate >= least),
     )
 }
 
@@ -59,8 +59,8 @@ pub fn run() -> Result<()> {
                 senders,
                 ..large
             }
-            .gigabits(&library)?;
-            rows.push(gigabits(&format!("{name}, 64 KiB, {ways}"), rate, 97.0));
+            .bytes_per_cycle(&library)?;
+            rows.push(throughput(&format!("{name}, 64 KiB, {ways}"), rate, 48.5));
         }
     }
 
@@ -71,16 +71,16 @@ pub fn run() -> Result<()> {
         batch: 16,
         ..large
     };
-    let millions = small.gigabits(&library)? * 1000.0 / (8 * small.size) as f64;
+    let each = small.size as f64 / small.bytes_per_cycle(&library)?;
     rows.push(row(
         "WRITE, 64 bytes, 16 QPs, batches of 16",
-        format!("{millions:.1} M/s"),
-        verdict("25 M/s", millions >= 25.0),
+        format!("{each:.1} cycles each"),
+        verdict("10 cycles each", each <= 10.0),
     ));
 
-    let (cycles, micros) = (
+    let (cycles, one_way) = (
         latency::own_cycles(&library)?,
-        latency::one_way(&library)? as f64 / 1000.0,
+        latency::one_way(&library)? / PERIOD,
     );
     rows.push(row(
         "the core's share of a small WRITE",
@@ -89,8 +89,8 @@ pub fn run() -> Result<()> {
     ));
     rows.push(row(
         "an inline WRITE of 8 bytes, one way",
-        format!("{micros:.2} us"),
-        verdict("3.0 us", micros <= 3.0),
+        format!("{one_way} cycles"),
+        verdict("750 cycles", one_way <= 750),
     ));
 
     let share = 100.0 * under_loss(&library)?;
@@ -105,13 +105,13 @@ pub fn run() -> Result<()> {
         depth: 1,
         ..large
     };
-    rows.push(gigabits(
+    rows.push(throughput(
         "WRITE, 64 KiB, 10,000 QPs",
-        many.gigabits(&library)?,
-        95.0,
+        many.bytes_per_cycle(&library)?,
+        47.5,
     ));
     print(
-        "RTL simulation at 512 bits, converted at 250 MHz, with PCIe Gen3 x16 and 100 Gb/s Ethernet",
+        "RTL simulation at 512 bits, on a wire of 50 bytes a cycle",
         &["figure", "measured", "target", ""],
         rows,
     );

@@ -138,8 +138,8 @@ fn latency(library: &Path, way: Way) -> Result<u64> {
     Ok(at(&run.sender.wire_began) - at(&run.sender.written) + 2 * PCIE_ONE_WAY / PERIOD)
 }
 
-/// Frames a nanosecond, after a start that is not counted.
-fn rate(library: &Path, way: Way, size: u32, buffers: u32, frames: u32) -> Result<f64> {
+/// Cycles for each frame, after a start that is not counted.
+fn pace(library: &Path, way: Way, size: u32, buffers: u32, frames: u32) -> Result<f64> {
     let mut run = Run::new(library, Pattern::plain(0, size), buffers)?;
     if way == Way::Fabric {
         run.network.machines[0].expect_done(run.sink.binding);
@@ -147,17 +147,17 @@ fn rate(library: &Path, way: Way, size: u32, buffers: u32, frames: u32) -> Resul
     let start = run.await_frames(way, frames / 4, buffers / 2);
     let first = run.sink.used;
     let end = run.await_frames(way, first + frames, buffers / 2);
-    Ok(f64::from(run.sink.used - first) / (end - start) as f64)
+    Ok(((end - start) / PERIOD) as f64 / f64::from(run.sink.used - first))
 }
 
 pub fn run() -> Result<()> {
     let library = verilate()?;
     let measure = |way| -> Result<_> {
-        let gigabits = rate(&library, way, 64 << 10, 32, 80)? * f64::from(8 << 16);
+        let bytes = f64::from(64 << 10) / pace(&library, way, 64 << 10, 32, 80)?;
         Ok((
             latency(&library, way)?,
-            gigabits,
-            rate(&library, way, 64, 256, 1000)? * 1000.0,
+            bytes,
+            pace(&library, way, 64, 256, 1000)?,
         ))
     };
     let (fabric, host) = (measure(Way::Fabric)?, measure(Way::HostMemory)?);
@@ -169,7 +169,7 @@ pub fn run() -> Result<()> {
             .collect()
     };
     print(
-        "RTL simulation at 512 bits, converted at 250 MHz: RC, MTU 4096, 100 Gb/s, 5 us round trip",
+        "RTL simulation at 512 bits: RC, MTU 4096, a wire of 50 bytes a cycle, 1,250 cycles round trip",
         &["figure", "from the fabric", "by host memory", "target", ""],
         [
             row(
@@ -178,13 +178,13 @@ pub fn run() -> Result<()> {
                 verdict("at most 40", fabric.0 <= 40),
             ),
             row(
-                "64 KiB frames, in Gb/s",
+                "64 KiB frames, in bytes a cycle",
                 [fabric.1, host.1].map(|rate| format!("{rate:.1}")),
-                verdict("at least 95", fabric.1 >= 95.0),
+                verdict("at least 47.5", fabric.1 >= 47.5),
             ),
             row(
-                "64-byte frames, in millions a second",
-                [fabric.2, host.2].map(|rate| format!("{rate:.1}")),
+                "64-byte frames, in cycles each",
+                [fabric.2, host.2].map(|cycles| format!("{cycles:.0}")),
                 Default::default(),
             ),
         ],

@@ -2,6 +2,8 @@
 
 //! A QP that is kept full of requests.
 
+use std::collections::BTreeSet;
+
 use riptide_abi::completion::Status;
 use riptide_abi::queue::Extension;
 use riptide_abi::work::{SendFlags, SendHeader, SendOpcode};
@@ -26,6 +28,8 @@ pub struct Stream {
     pub region: (Region, usize),
     pub depth: u64,
     pub random: fastrand::Rng,
+    /// The places that messages have gone to.
+    pub visited: BTreeSet<usize>,
     pub posted: u64,
     pub completed: u64,
 }
@@ -46,6 +50,7 @@ impl Stream {
             region,
             depth: depth.into(),
             random: fastrand::Rng::with_seed(1),
+            visited: BTreeSet::new(),
             posted: 0,
             completed: 0,
         }
@@ -68,6 +73,7 @@ impl Stream {
                 Addresses::Ring => self.posted as usize % places,
                 Addresses::Random => self.random.usize(..places),
             };
+            self.visited.insert(place);
             let sge = region.sge(place * self.stride, self.size);
             let header = SendHeader {
                 key: sge.key,

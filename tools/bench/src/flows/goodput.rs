@@ -92,15 +92,16 @@ pub fn measure_on(
             start.get_or_insert((network.now(), stream.completed));
         }
     }
-    let span = if addresses == Addresses::Ring {
-        REGION
-    } else {
-        size * usize::from(addresses == Addresses::One)
-    };
-    assert!(
-        regions[0].bytes()[..span] == regions[1].bytes()[..span],
-        "the data did not arrive"
-    );
+    let [source, target] =
+        [opcode == Read, opcode != Read].map(|side| regions[usize::from(side)].bytes());
+    for (place, (sent, landed)) in source.chunks(size).zip(target.chunks(size)).enumerate() {
+        let is_right = if stream.visited.contains(&place) {
+            landed == sent
+        } else {
+            landed.iter().all(|&byte| byte == 0)
+        };
+        assert!(is_right, "message {place} of the region is wrong");
+    }
     assert_eq!(
         network.machines[0].counter(Counter::SelectiveConnections),
         u64::from(is_selective)

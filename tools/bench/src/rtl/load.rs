@@ -13,7 +13,7 @@ use riptide_cable::Faults;
 use riptide_model::Time;
 use riptide_network::{Connection, Machine, Network, Region, CONTEXT};
 
-use crate::cores::Cores;
+use crate::cores::{Cores, PERIOD};
 use crate::MIB;
 
 /// How often each host looks at its CQs, and how many of them.
@@ -96,7 +96,7 @@ impl Load {
     }
 
     /// The goodput of the slower direction.
-    pub fn gigabits(&self, library: &Path) -> Result<f64> {
+    pub fn bytes_per_cycle(&self, library: &Path) -> Result<f64> {
         let (cores, mut machines) = Cores::new(library)?;
         let length = REGION.max(self.qps * self.size);
         let mut hosts = machines.each_mut().map(|machine| {
@@ -143,6 +143,7 @@ impl Load {
         // With many QPs, all doorbells have come by then.
         let warm_up = SPAN + 40 * self.qps as Time;
         let mut turns = (0..self.qps).cycle();
+        let sent = hosts[0].source.bytes();
         for elapsed in (0..warm_up + SPAN).step_by(POLL as usize) {
             for machine in network.machines.iter_mut().filter(|_| elapsed >= warm_up) {
                 machine.bus.log = Some(Vec::new());
@@ -151,36 +152,26 @@ impl Load {
             let qps: Vec<_> = turns.by_ref().take(POLLED.min(self.qps)).collect();
             for (host, machine) in hosts.iter_mut().zip(&mut network.machines) {
                 for write in machine.bus.log.take().unwrap_or_default() {
-                    host.landed += host
-                        .target
-                        .offset_of(write.address)
-                        .map_or(0, |_| write.data.len());
+                    if let Some(offset) = host.target.offset_of(write.address) {
+                        ensure!(
+                            sent[offset..].starts_with(&write.data),
+                            "wrong data has landed"
+                        );
+                        host.landed += write.data.len();
+                    }
                 }
                 qps.iter()
                     .try_for_each(|&qp| self.serve(host, machine, qp))?;
             }
         }
-        self.check(&network, &hosts)?;
-        let mut landed = hosts.map(|host| host.landed);
-        landed.sort_unstable();
-        Ok((8 * landed[2 - self.senders]) as f64 / SPAN as f64)
-    }
-
-    /// Each byte that has landed is right, and none was sent twice.
-    fn check(&self, network: &Network, hosts: &[Host; 2]) -> Result<()> {
-        let source = hosts[0].source.bytes();
-        for (host, machine) in hosts.iter().zip(&network.machines) {
-            let target = host.target.bytes();
-            let is_right = |(&byte, &sent): (&u8, &u8)| byte == sent || byte == 0;
-            ensure!(
-                target.iter().zip(&source).all(is_right),
-                "wrong data has landed"
-            );
+        for machine in &network.machines {
             ensure!(
                 machine.counter(Counter::Retransmissions) == 0,
                 "packets were sent again"
             );
         }
-        Ok(())
+        let mut landed = hosts.map(|host| host.landed);
+        landed.sort_unstable();
+        Ok(landed[2 - self.senders] as f64 / (SPAN / PERIOD) as f64)
     }
 }
