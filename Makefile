@@ -37,8 +37,10 @@ goals := $(filter-out clean,$(or $(MAKECMDGOALS),all))
 .PHONY: $(goals) in-environment clean
 $(goals): in-environment
 	@:
+# Each step chooses its own number of jobs, so `-j` is not passed on.
 in-environment:
-	@tools/env $(MAKE) --no-print-directory $(goals)
+	@MAKEFLAGS=$$(sed -E 's/ -j[0-9]*( --jobserver-auth=\S+)?//' <<<"$$MAKEFLAGS") \
+		tools/env $(MAKE) --no-print-directory $(goals)
 clean:
 	rm -rf build
 
