@@ -98,7 +98,8 @@ gid_index() {
 # pair near|far SERVER... -- CLIENT...
 #
 # Runs a client at one end against a server at the other. In both, @server is the
-# server's address and @gid the index of the end's own IPv4 GID.
+# server's address and @gid the index of the end's own IPv4 GID. If $port is set, the
+# server is ready only once it listens there.
 pair() {
 	local client_end=$1 server=() at_server=(peer) at_client=() listener=() address=192.0.2.2
 	[[ $* != *@gid* ]] || eventually has_gids
@@ -115,7 +116,7 @@ pair() {
 
 	"${at_server[@]}" timeout 100 "${server[@]/@server/$address}" &
 	local process=$!
-	if ! await-listener "${listener[@]}" || ! "${at_client[@]}" timeout 100 "${client[@]/@server/$address}"; then
+	if ! await-listener "${listener[@]}" ${port:+"$port"} || ! "${at_client[@]}" timeout 100 "${client[@]/@server/$address}"; then
 		kill "$process" && wait "$process"
 		return 1
 	fi

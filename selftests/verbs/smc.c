@@ -33,7 +33,7 @@ static struct genl_message ask(uint16_t family, uint8_t command, uint16_t attrib
 	};
 
 	memcpy(message.text, text, strlen(text));
-	CHECK(send(file, &message, message.header.nlmsg_len, 0) > 0);
+	CHECK(file >= 0 && send(file, &message, message.header.nlmsg_len, 0) > 0);
 	CHECK(recv(file, &message, sizeof(message), 0) > 0 && !close(file));
 	return message;
 }
