@@ -48,8 +48,8 @@ extern "C" fn set_pfc<D: Driver>(
     raw: *mut bindings::net_device,
     new: *mut bindings::ieee_pfc,
 ) -> c_int {
-    // SAFETY: By the core's contract.
-    let (device, pfc) = unsafe { (Device::<D>::from_raw(raw), (*new).pfc_en) };
+    // SAFETY: By the core's contract. `new` is in a netlink message, which aligns only to 4 bytes.
+    let (device, pfc) = unsafe { (Device::<D>::from_raw(raw), new.read_unaligned().pfc_en) };
     from_result(|| {
         device
             .set_flow_control(super::FlowControl {
