@@ -105,24 +105,24 @@ static void check_told(struct user *user)
 	CHECK_REFUSED(ibv_create_cq(end->host->context, 1, NULL, NULL, 0), EIO);
 }
 
-TEST(recovery, from_a_command_that_gets_no_reply, WITHOUT_DEVICES)
+static void a_command_meets(const char *fault)
 {
 	struct user *user = open_and_start();
 
-	inject("stuck-commands");
+	inject(fault);
 	CHECK_REFUSED(ibv_create_cq(user->hosts[0].context, 1, NULL, NULL, 0), EIO);
 	check_told(user);
 	check_recovered(user->hosts);
 }
 
+TEST(recovery, from_a_command_that_gets_no_reply, WITHOUT_DEVICES)
+{
+	a_command_meets("stuck-commands");
+}
+
 TEST(recovery, from_dma_that_fails, WITHOUT_DEVICES)
 {
-	struct user *user = open_and_start();
-
-	inject("failed-dma=1000000");
-	CHECK_REFUSED(ibv_create_cq(user->hosts[0].context, 1, NULL, NULL, 0), EIO);
-	check_told(user);
-	check_recovered(user->hosts);
+	a_command_meets("failed-dma=1000000");
 }
 
 /* It is ready again at once, and only the driver's regular check can notice. */
@@ -138,12 +138,7 @@ TEST(recovery, from_a_card_that_resets_itself, WITHOUT_DEVICES)
 /* It has forgotten where its command ring is, and must not look for that at address 0. */
 TEST(recovery, from_a_command_to_a_card_that_has_reset_itself, WITHOUT_DEVICES)
 {
-	struct user *user = open_and_start();
-
-	inject("reset");
-	CHECK_REFUSED(ibv_create_cq(user->hosts[0].context, 1, NULL, NULL, 0), EIO);
-	check_told(user);
-	check_recovered(user->hosts);
+	a_command_meets("reset");
 }
 
 TEST(recovery, from_an_impossible_event, WITHOUT_DEVICES)
