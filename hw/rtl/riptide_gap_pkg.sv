@@ -3,7 +3,6 @@
 // What a QP keeps for selective repeat. Documentation/hardware-interface.md gives the protocol.
 package riptide_gap_pkg;
   import riptide_pkg::*;
-  import riptide_call_pkg::*;
 
   // The gaps that can wait to be filled.
   localparam int Repairs = 4;
@@ -44,14 +43,20 @@ package riptide_gap_pkg;
     logic of_responses;
   } repair_t;
 
-  typedef enum logic [1:0] {
-    RecallNone,
-    // A held packet is to have its turn, or has had it.
-    RecallDue,
-    RecallSpent
-  } recall_e;
+  // What became of 32 packets that are ahead of their turn. A packet that is present has been
+  // placed, unless it is held.
+  typedef struct packed {
+    logic [31:0] present;
+    logic [31:0] held;
+  } marks_t;
 
-  // The packets behind a gap. Each from `base` to `seen` has a mark in the QP's flow slot.
+  typedef struct packed {
+    hold_t hold;
+    // It is a READ or an atomic.
+    logic has_response;
+  } held_mark_t;
+
+  // The packets behind a gap. Only those from `base` to `seen` have marks in the QP's flow slot.
   typedef struct packed {
     logic is_open;
     near_t base;
@@ -68,9 +73,6 @@ package riptide_gap_pkg;
     // The sender is to go back to `seen`, and what comes from beyond that is dropped.
     logic is_rewinding;
     logic owes_rewind;
-    logic has_holds;
-    recall_e recall;
-    mark_t recalled;
   } lane_t;
 
   typedef struct packed {
@@ -95,33 +97,18 @@ package riptide_gap_pkg;
     return packets > Window ? reach_t'(Window) : reach_t'(packets);
   endfunction
 
-  // Adds a request to the run, or starts another. The first request of a run may still pass those
-  // packets of the one before it that go to higher addresses.
-  function automatic run_t extend(run_t old, logic has_target, logic [31:0] key,
-      logic [31:0] address,
-                                  logic [31:0] length, psn_t packets, logic [3:0] mtu_shift);
-    logic [32:0] high = 33'(address) + 33'(length);
-    logic signed [31:0] lag = signed'(old.address - address) >>> mtu_shift;
-    logic signed [31:0] limit = signed'(32'(old.latest)) + lag - 1;
-    run_t run = '{has_target && high <= 33'd1 << 32, key, address, high, reach(32'(packets)),
-        address, packets, '0, '0};
-    if (!run.is_valid || !old.is_valid || old.key != key) return run;
-    if (high <= 33'(old.low) || old.high <= 33'(address)) begin
-      if (high <= 33'(old.low)) run.high = old.high;
-      else run.low = old.low;
-      {run.packets, run.passable, run.limit} = {reach(32'(old.packets) + 32'(run.packets)),
-          old.packets, reach_t'(Window)};
-    end else begin
-      {run.passable, run.limit} = {reach(32'(old.latest)), limit < 0 ? reach_t'(0) : reach(limit)};
-    end
-    return run;
+  // How many of the packets before it the latest request's packet may pass, if `own` of those are
+  // its own.
+  function automatic reach_t clearance(run_t run, reach_t own);
+    logic [11:0] most = 12'(own) + 12'(run.passable);
+    if (run.limit <= own) return own;
+    return 12'(run.limit) < most ? run.limit : reach_t'(most);
   endfunction
 
-  // How many of the packets before it the latest request's packet `index` may pass.
-  function automatic reach_t clearance(run_t run, psn_t index);
-    reach_t own = reach(32'(index));
-    if (run.limit <= own) return own;
-    return run.limit - own < run.passable ? run.limit : own + run.passable;
+  // Where in the hold buffer a hold's payload is: first 4 KiB for each large one, then the others.
+  function automatic position_t position_of(hold_t hold);
+    return position_t'(int'(hold) < LargeHolds ? int'(hold) << 12
+        : LargeHolds * 4096 | int'(hold) << $clog2(Tail));
   endfunction
 
   function automatic logic is_at(seeker_t seeker, psn_t psn);
@@ -129,20 +116,13 @@ package riptide_gap_pkg;
   endfunction
 
   function automatic lane_t open_lane(near_t turn);
-    lane_t lane = '0;
-    {lane.is_open, lane.base, lane.seen, lane.scanned, lane.overdue} = {1'b1, {4{turn}}};
-    {lane.seen_then, lane.scanned_then, lane.again, lane.again_end} = {4{turn}};
-    return lane;
+    return '{is_open: 1'b1, is_rewinding: 1'b0, owes_rewind: 1'b0, default: turn};
   endfunction
 
-  // The gaps before this are losses.
-  function automatic near_t lost_before(lane_t lane);
-    return lane.seen - lane.overdue > Reordering ? lane.seen - Reordering : lane.overdue;
-  endfunction
-
-  function automatic logic wants_ask(lane_t lane);
-    return lane.is_open && (lane.again != lane.again_end || lane.owes_rewind
-        || near_before(lane.scanned, lost_before(lane)));
+  // Whether there are losses that have not been asked for yet.
+  function automatic logic has_new_losses(lane_t lane);
+    return near_before(lane.scanned, lane.overdue)
+        || signed'(near_t'(lane.seen - lane.scanned)) > signed'(Reordering);
   endfunction
 
   /* verilator lint_on UNUSEDSIGNAL */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// Packets and frames, as the port and the engine hand them to each other.
+// Packets and frames, as the port and the transport pipeline hand them to each other.
 package riptide_packet_pkg;
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -271,39 +271,50 @@ package riptide_packet_pkg;
     logic [7:0][15:0] quanta;
   } pause_t;
 
-  // What a frame's sender hears once its payload has been read.
+  // A frame to send, but for its payload.
   typedef struct packed {
-    logic [23:0] qp;
-    logic [7:0] generation;
-    psn_t psn;
-    index_t index;
-    logic is_request;
-    logic failed;
-  } sent_t;
-
-  // A frame to send, whose payload has been asked for.
-  typedef struct packed {
-    logic valid;
-    // Its payload was refused half-way.
-    logic discard;
     logic is_ethernet;
     // It is a process's Ethernet frame, which steering rules may want too.
     logic is_raw;
-    // Its payload is in the stream port's buffer, from `start` on.
-    logic is_streamed;
-    stream_position_t start;
-    // Whether its sender hears of it even if all goes well.
-    logic reports;
-    sent_t sender;
+    logic [23:0] qp;
     path_t path;
     logic [7:0] opcode;
     logic solicited;
     logic ack_request;
     logic offers;
     logic [23:0] remote_qp;
+    psn_t psn;
     flow_header_t flow;
     extension_t extension;
     length_t length;
   } frame_t;
 
+  // A slot of the transmit buffer that is taken or given back, and whose share it counts against.
+  typedef struct packed {
+    logic valid;
+    tx_slot_t slot;
+    class_t class_;
+    length_t length;
+  } tx_use_t;
+
+  // A frame whose payload is in its slot.
+  typedef struct packed {
+    logic valid;
+    tx_slot_t slot;
+    logic [2:0] priority_;
+    // It takes longer to send than the next one takes to build.
+    logic is_long;
+    // It is not to be sent.
+    logic is_void;
+  } departure_t;
+
+  // A packet in the receive buffer that waits for its QP.
+  typedef struct packed {
+    logic [23:0] qp;
+    rx_frame_t frame;
+  } arrival_t;
+
+  function automatic logic is_ipv4(logic [95:0] prefix);
+    return prefix == {16'hffff, 80'd0};
+  endfunction
 endpackage

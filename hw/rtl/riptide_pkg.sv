@@ -20,19 +20,26 @@ package riptide_pkg;
   localparam int EventRings = Small ? 2 : 8;
   localparam int Rules = 16;
 
-  // The frame buffers are rings of this many address bits, and as many bytes.
+  // The receive buffer and the stream port's are rings with this many address bits.
   localparam int RxBits = Small ? 15 : 17;
-  localparam int TxBits = Small ? 15 : 16;
   localparam int StreamBits = 17;
-  // The frames that the first two can hold.
+  // The frames that the receive buffer can hold, and the queues that they wait in.
   localparam int RxFrames = Small ? 16 : 128;
-  localparam int TxFrames = Small ? 8 : 32;
-  // The DMA commands that can wait, and the reads that can be in flight.
-  localparam int DmaCommands = Small ? 16 : 32;
-  localparam int Tags = Small ? 16 : 64;
-  // The 64-byte lines of the cache that are for all. As many again belong to the flow slots.
-  localparam int Lines = Small ? 128 : 512;
-  localparam int FlowSlots = Lines / 8;
+  localparam int RxQueues = Small ? 2 : 8;
+  // The transmit buffer has slots of 4 KiB. Its last ones serve jumbo frames, four at a time.
+  localparam int TxSlots = Small ? 8 : 128;
+  localparam int JumboSlots = Small ? 1 : 2;
+  localparam int TxBits = $clog2(TxSlots) + 12;
+  // The reads that can be in flight. The core also counts one for each 512 bytes that a read
+  // touches, so a shell with as many PCIe tags never runs out.
+  localparam int Tags = Small ? 16 : 128;
+  // The moves that can wait for a translation, and after that for the bus.
+  localparam int Moves = Small ? 16 : 256;
+  // The 64-byte lines of the cache of work requests, and of the cache of page tables. That one has
+  // as many again for the flow slots.
+  localparam int WorkLines = Small ? 32 : 1024;
+  localparam int PageLines = Small ? 32 : 512;
+  localparam int FlowSlots = 64;
   localparam int TidEntries = 8192;
   // The packets that can wait for their turn, and how many of them with more than `Tail` bytes.
   localparam int Holds = 256;
@@ -67,8 +74,10 @@ package riptide_pkg;
   typedef logic [23:0] psn_t;
   typedef logic [15:0] index_t;
   typedef logic [13:0] length_t;
-  typedef logic [RxBits-1:0] position_t;
-  typedef logic [StreamBits-1:0] stream_position_t;
+  // A byte's place in the receive, hold or stream buffer, or in a frame's payload.
+  typedef logic [16:0] position_t;
+  typedef logic [$clog2(RxFrames)-1:0] rx_frame_t;
+  typedef logic [$clog2(TxSlots)-1:0] tx_slot_t;
   typedef logic [$clog2(FlowSlots)-1:0] flow_t;
   typedef logic [$clog2(Holds)-1:0] hold_t;
   // The low bits of a PSN that is near a QP's window, and a number of packets up to `Window`.
@@ -80,6 +89,18 @@ package riptide_pkg;
   typedef logic [35:0] time_t;
   typedef logic [NumCounter-1:0] counts_t;
   typedef logic [NumEventKind-1:0] events_t;
+
+  // After reset, a counter sweeps the tables clean.
+  typedef struct packed {
+    logic valid;
+    logic [16:0] index;
+  } clear_t;
+
+  // Frames wait for the wire by class: one for each priority, and one for those whose priority is
+  // not known when they are scheduled.
+  localparam int Classes = 9;
+  typedef logic [3:0] class_t;
+  localparam class_t Unclassified = 4'd8;
 
   function automatic counts_t count(counter_e counter);
     return counts_t'(1) << counter;
@@ -112,8 +133,10 @@ package riptide_pkg;
     return signed'(time_t'(a - b)) < 0;
   endfunction
 
-  function automatic psn_t packet_count(logic [31:0] length, logic [3:0] mtu_shift);
-    return length == 0 ? 24'd1 : psn_t'((length - 32'd1) >> mtu_shift) + 24'd1;
+  // `mtu_shift` is from 8 to 12, so three of its bits are enough.
+  function automatic psn_t packet_count(logic [31:0] length, logic [2:0] mtu_shift);
+    logic [11:0] rest = length[11:0] & ~(12'hf00 << mtu_shift);
+    return (length[31:8] >> mtu_shift) + psn_t'(rest != 0 || length == 0);
   endfunction
 
   // What the registers of the tunables hold. Here a microsecond has 1,024 ns.
@@ -158,20 +181,9 @@ package riptide_pkg;
     };
   endfunction
 
-  // Whether a page table can describe a buffer of `length` bytes.
-  function automatic logic pages_fit(page_table_t pages, logic [63:0] length);
-    logic [64:0] size = 65'(length) + 65'(pages.offset);
-    logic [5:0] reach = 6'(pages.page_shift) + 6'd9 * 6'(pages.depth);
-    return page_table_ok(pages) && pages.page_shift inside {[12 : 30]} && pages.depth <= 3
-        && pages.offset >> pages.page_shift[4:0] == 0 && pages.root[11:0] == 0
-        && length >> 48 == 0 && (pages.depth == 0 || size <= 65'd1 << reach);
-  endfunction
-
   function automatic logic phase_of(logic [31:0] index, logic [17:0] last);
     return (index & (32'(last) + 32'd1)) == 0;
   endfunction
-
-  // Turns
 
   typedef struct packed {
     logic [11:0] owner;
@@ -180,58 +192,6 @@ package riptide_pkg;
     logic [15:0] count;
   } doorbell_t;
 
-  typedef enum logic [2:0] {
-    CauseDoorbell,
-    CauseCommand,
-    CauseSent,
-    CauseTimer,
-    CausePacket,
-    CauseStream,
-    // The QP has something of its own to do.
-    CauseReady
-  } cause_e;
-
-  typedef enum logic [3:0] {
-    UnitNone,
-    UnitNotify,
-    UnitCommand,
-    UnitTransmit,
-    UnitRetire,
-    UnitFlush,
-    UnitPlace,
-    UnitReplay,
-    UnitRespond,
-    UnitSeek,
-    UnitEarly,
-    UnitGaps,
-    UnitPace
-  } unit_e;
-
-  // How a unit's turn is going.
-  typedef struct packed {
-    logic done;
-    // With `done`: the packet is to come again, since more must be done before it.
-    logic keeps_packet;
-    // The QP could use a flow slot.
-    logic wants_slot;
-    counts_t counts;
-    events_t events;
-  } progress_t;
-
-  // What a turn is to be.
-  typedef struct packed {
-    unit_e unit;
-    // The unit that goes on after `UnitSeek`, and the packet that is to be found for it.
-    unit_e after;
-    psn_t sought;
-    // The unit gets the packet that caused the turn; or one that this lane has held.
-    logic has_packet;
-    logic recalls;
-    logic lane;
-    // The packet that caused the turn is to come again.
-    logic defers;
-    // It is from the QP's peer, and has met congestion.
-    logic is_marked;
-  } turn_t;
-
+  // Counts doorbells, so that what comes after one can wait until it has taken effect.
+  typedef logic [8:0] doorbells_t;
 endpackage

@@ -5,28 +5,11 @@ package riptide_qp_pkg;
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
-  import riptide_call_pkg::*;
+  import riptide_host_pkg::*;
   import riptide_gap_pkg::*;
 
   // The packets that one READ request asks for.
   localparam int ReadSpan = 64;
-
-  // The state of DCQCN. Rates are in Mb/s.
-  typedef struct packed {
-    logic is_slowed;
-    logic [19:0] current;
-    logic [19:0] target;
-    // The estimate of how often there is congestion, with 20 bits after the point.
-    logic [20:0] alpha;
-    time_t period_start;
-    logic [30:0] bytes;
-    // The steps since the last CNP, by time and by data.
-    logic [5:0] time_steps;
-    logic [5:0] data_steps;
-    // It may send while this is not negative. A byte costs 125, and 128 ns earn twice the rate.
-    logic signed [21:0] credit;
-    logic [23:0] credited;
-  } rate_t;
 
   typedef enum logic [1:0] {
     TimerStopped,
@@ -71,6 +54,10 @@ package riptide_qp_pkg;
     logic recovering;
     // Packets that were sent again may still be reading their request's buffers.
     logic resending;
+    // Any packet may.
+    logic may_read;
+    // A response may still be on its way to memory.
+    logic may_write;
     timer_e timer;
     time_t deadline;
     // The cursor has gone back to the oldest request, and is on its way to `next`.
@@ -139,7 +126,22 @@ package riptide_qp_pkg;
     // The newest generation of the peer's requests.
     logic [15:0] generation;
     logic forgets;
+    // One of its moves has failed, so its frames are dropped, but for the NAK that says so.
+    logic has_faulted;
   } responder_t;
+
+  typedef struct packed {
+    logic [19:0] domain;
+    logic privileged;
+  } credentials_t;
+
+  // A READ or an atomic that the responder has carried out, or is carrying out.
+  typedef struct packed {
+    logic is_atomic;
+    psn_t psn;
+    // An atomic's original value is in place of the address.
+    sge_t range;
+  } record_t;
 
   // What a QP is created with.
   typedef struct packed {
@@ -155,14 +157,7 @@ package riptide_qp_pkg;
     index_t receive_cq;
   } setup_t;
 
-  // How a command writes the first two fields of a context. No unit can change them otherwise.
-  typedef struct packed {
-    logic creates;
-    setup_t setup;
-    logic modifies;
-    qp_attributes_t attributes;
-  } configure_t;
-
+  // Only commands write the first two fields of a context.
   typedef struct packed {
     setup_t setup;
     qp_attributes_t attributes;
@@ -176,7 +171,10 @@ package riptide_qp_pkg;
     // Whether selective repeat was allowed when it connected.
     logic may_select;
     gaps_t gaps;
-    rate_t rate;
+    logic is_leased;
+    flow_t lease;
+    // Whether the responder sends next, if both sides want to.
+    logic responder_first;
     // The times of its latest CNP, and in units of 2^20 ns of its latest wish for a flow slot.
     logic has_notified;
     logic [19:0] notified;
@@ -207,16 +205,17 @@ package riptide_qp_pkg;
     return 8'(qp.state) inside {QpStateReadyToSend, QpStateSendDrain};
   endfunction
 
-  function automatic logic [3:0] mtu_shift(qp_t qp);
-    return qp.attributes.mtu_shift[3:0];
+  // The log2 of the path MTU, less 8.
+  function automatic logic [2:0] mtu_shift(qp_t qp);
+    return qp.attributes.mtu_shift[2:0];
   endfunction
 
   function automatic length_t mtu(qp_t qp);
-    return length_t'(1) << mtu_shift(qp);
+    return length_t'(256) << mtu_shift(qp);
   endfunction
 
-  function automatic work_t send_work(qp_t qp, index_t index);
-    return '{qp.setup.send_ring, qp.generation, 1'b0, index & qp.setup.send_ring.last[15:0], index};
+  function automatic logic is_connected(qp_t qp);
+    return 8'(qp.setup.service) <= ServiceUc;
   endfunction
 
   function automatic logic is_local(send_header_t header);
@@ -234,67 +233,80 @@ package riptide_qp_pkg;
 
   function automatic psn_t packets_of(qp_t qp, send_header_t header);
     if (is_local(header)) return '0;
-    if (is_service(qp, ServiceUd) || is_service(qp, ServiceEthernet)) return 24'd1;
-    return packet_count(header.length, mtu_shift(qp));
+    return is_connected(qp) ? packet_count(header.length, mtu_shift(qp)) : 24'd1;
   endfunction
 
-  // The bytes that packet `index` of a request carries.
+  // The bytes before packet `index` of a request.
   function automatic logic [31:0] offset_of(qp_t qp, psn_t index);
-    return 32'(index) << mtu_shift(qp);
+    return {index, 8'd0} << mtu_shift(qp);
   endfunction
 
   function automatic logic is_failing(requester_t requester, index_t index);
     return requester.failure != 0 && requester.failing == index;
   endfunction
 
+  // Whether a failure of request `index` comes before any that is known.
+  function automatic logic fails_first(requester_t requester, index_t index);
+    return requester.failure == 0
+        || index - requester.oldest < requester.failing - requester.oldest;
+  endfunction
+
   function automatic requester_t fail(requester_t requester, index_t index, status_e status);
-    if (requester.failure == 0 || index - requester.oldest < requester.failing - requester.oldest)
-      {requester.failure, requester.failing} = {4'(status), index};
+    requester.failure = 4'(status);
+    requester.failing = index;
     return requester;
   endfunction
 
   // A requester that has nothing begun, and goes on with the request `index` and the PSN `psn`.
   function automatic requester_t restart(index_t posted, index_t index, psn_t psn);
     requester_t requester = '0;
-    {requester.posted, requester.oldest, requester.cursor, requester.begun} = {posted, {3{index}}};
-    {requester.oldest_psn, requester.cursor_psn, requester.unacknowledged} = {3{psn}};
-    {requester.heard, requester.next, requester.sent, requester.awaited} = {4{psn}};
+    requester.posted = posted;
+    requester.oldest = index;
+    requester.cursor = index;
+    requester.begun = index;
+    requester.oldest_psn = psn;
+    requester.cursor_psn = psn;
+    requester.unacknowledged = psn;
+    requester.heard = psn;
+    requester.next = psn;
+    requester.sent = psn;
+    requester.awaited = psn;
     return requester;
   endfunction
 
-  // Times the wait for the packets that ask for an answer. The specification lets a time-out take
+  // How long to wait for the packets that ask for an answer. The specification lets a time-out take
   // up to four times its nominal length, and retries use that to back off.
-  function automatic requester_t start_timer(requester_t requester, logic [7:0] timeout,
-      time_t now);
-    logic [5:0] shift = 6'(timeout) + 6'd2 + (requester.retries > 2 ? 6'd2 : 6'(requester.retries));
-    logic is_waiting = psn_before(requester.unacknowledged, requester.awaited);
-    requester.timer = is_waiting && timeout != 0 ? TimerAck : TimerStopped;
-    requester.deadline = now + (time_t'(1) << (shift > 34 ? 6'd34 : shift)) + 1;
-    return requester;
+  function automatic time_t ack_delay(logic [7:0] timeout, logic [2:0] retries);
+    time_t delay = time_t'(4) << timeout[4:0] << (retries > 2 ? 2'd2 : retries[1:0]);
+    return {1'b0, delay[35] | delay[34], delay[33:1], 1'b1};
   endfunction
 
   // Goes on from `psn`, with no change to what comes before it.
   function automatic requester_t rewind(requester_t requester, psn_t psn);
-    {requester.cursor, requester.cursor_psn, requester.next} =
-        {requester.oldest, requester.oldest_psn, psn};
-    {requester.reads, requester.blocked, requester.run.is_valid, requester.is_in_run} = '0;
+    requester.cursor = requester.oldest;
+    requester.cursor_psn = requester.oldest_psn;
+    requester.next = psn;
+    requester.reads = '0;
+    requester.blocked = 1'b0;
+    requester.run.is_valid = 1'b0;
+    requester.is_in_run = 1'b0;
     requester.is_seeking = 1'b1;
     return requester;
   endfunction
 
   // One that finds no room is asked for again.
   function automatic requester_t add_repair(requester_t requester, repair_t repair);
-    if (requester.repair_count != 3'(Repairs)) begin
-      requester.repairs[requester.repair_count[1:0]] = repair;
-      requester.repair_count += 3'd1;
-    end
+    for (int i = 0; i < Repairs; i++)
+      if (requester.repair_count == 3'(i)) requester.repairs[i] = repair;
+    if (requester.repair_count != 3'(Repairs)) requester.repair_count += 3'd1;
     return requester;
   endfunction
 
-  // How many READ requests or atomics end after packet `from` of a request, and by packet `to`.
-  function automatic logic [4:0] spans_between(psn_t from, psn_t to, psn_t packets);
-    psn_t last = to >= packets ? packets + psn_t'(ReadSpan - 1) : to;
-    return from >= packets ? '0 : 5'(last / psn_t'(ReadSpan) - from / psn_t'(ReadSpan));
+  // The first packet of the oldest repair that is not acknowledged is this far past
+  // `unacknowledged`.
+  function automatic near_t repair_distance(requester_t requester);
+    near_t distance = requester.repairs[0].start - near_t'(requester.unacknowledged);
+    return signed'(distance) < 0 ? '0 : distance;
   endfunction
 
   function automatic logic is_fatal(logic [7:0] syndrome);
@@ -317,67 +329,32 @@ package riptide_qp_pkg;
     return answer(responder, syndrome);
   endfunction
 
-  function automatic cq_request_t completion_for(qp_t qp, completion_t completion);
-    cq_request_t request = '0;
-    request.valid = 1'b1;
-    request.index = 32'(completion.opcode[7] ? qp.setup.receive_cq : qp.setup.send_cq);
-    request.completion = completion;
-    request.completion.qp = 32'(qp.setup.number);
-    return request;
-  endfunction
-
-  function automatic cq_request_t failed_receive(qp_t qp, index_t index, logic [7:0] status);
-    return completion_for(
-        qp, '{index: index, opcode: CompletionOpcodeReceive, status: status, default: '0}
-    );
-  endfunction
-
-  // A frame of a connected QP, with nothing in it yet.
+  // A frame of a connected QP, with nothing in it yet. The pipeline adds the path.
   function automatic frame_t frame_for(qp_t qp, psn_t psn);
     frame_t frame = '0;
-    frame.valid = 1'b1;
-    frame.sender = '{qp: qp.setup.number, generation: qp.generation[7:0], psn: psn, default: '0};
-    frame.path = qp.attributes.path;
+    frame.psn = psn;
     frame.remote_qp = qp.attributes.remote_qp[23:0];
     return frame;
   endfunction
 
   // The same, as a packet of selective repeat, unless `generation` is 0.
   function automatic frame_t in_generation(frame_t frame, logic [15:0] generation);
-    if (generation != 0) {frame.opcode[7:5], frame.flow.generation} = {Selective, generation};
+    if (generation != 0) frame.opcode[7:5] = Selective;
+    frame.flow.generation = generation;
     return frame;
   endfunction
-
-  // What a QP has to do, unit by unit.
 
   function automatic logic has_sends_to_flush(qp_t qp);
     return 8'(qp.state) >= QpStateSendError && qp.requester.oldest != qp.requester.posted
         && !qp.is_streaming;
   endfunction
 
-  function automatic logic wants_flush(qp_t qp);
-    responder_t responder = qp.responder;
-    logic has_receives = qp.setup.has_srq ? !qp.last_receive_reported
-        : responder.taken != responder.posted;
-    if (is_state(qp, QpStateError) && (responder.holds || has_receives)) return 1'b1;
-    if (!is_state(qp, QpStateError) && qp.cq_failed) return 1'b1;
-    if (qp.notify_drained && qp.requester.oldest == qp.requester.begun) return 1'b1;
-    return has_sends_to_flush(qp);
-  endfunction
-
   function automatic logic has_timer(qp_t qp);
     return is_sending(qp) && qp.requester.timer != TimerStopped;
   endfunction
 
-  function automatic logic can_retire(requester_t requester);
-    return is_failing(requester, requester.oldest) || requester.oldest != requester.begun
-        && (requester.heard != requester.unacknowledged && !requester.is_stalled
-            || requester.check_oldest || requester.placed != 0);
-  endfunction
-
-  function automatic logic wants_retire(qp_t qp, time_t now);
-    return is_sending(qp) && can_retire(qp.requester)
-        || has_timer(qp) && !time_before(now, qp.requester.deadline);
+  function automatic logic has_gap_timer(gaps_t gaps);
+    return (gaps.lanes[0].is_open || gaps.lanes[1].is_open) && gaps.tries != MaxTries;
   endfunction
 
   function automatic logic has_answers(responder_t responder);
@@ -390,81 +367,48 @@ package riptide_qp_pkg;
 
   // A packet with no payload, which congestion control does not hold back.
   function automatic logic owes_signal(responder_t responder);
-    return responder.owes_cnp || responder.owes_hello || responder.owes_ack
-        && !has_answers(responder);
-  endfunction
-
-  function automatic logic wants_respond(qp_t qp);
-    return is_receiving(qp)
-        && (has_answers(qp.responder) || has_repairs(qp.responder) || owes_signal(qp.responder));
-  endfunction
-
-  function automatic logic wants_transmit(qp_t qp);
-    requester_t requester = qp.requester;
-    logic may_begin = is_state(qp, QpStateReadyToSend) && requester.cursor != requester.posted;
-    return is_sending(qp) && requester.timer != TimerRnr && (requester.repair_count != 0
-        || !requester.blocked && !is_failing(requester, requester.cursor)
-        && (requester.cursor != requester.begun || may_begin));
-  endfunction
-
-  // The first packet of the oldest repair that is not acknowledged.
-  function automatic psn_t repair_psn(requester_t requester);
-    near_t distance = requester.repairs[0].start - near_t'(requester.unacknowledged);
-    return requester.unacknowledged + (signed'(distance) < 0 ? '0 : psn_t'(distance));
+    return responder.owes_cnp || responder.owes_hello
+        || responder.owes_ack && !has_answers(responder);
   endfunction
 
   // The packet whose turn it is.
   function automatic psn_t turn_of(qp_t qp, logic lane);
-    return lane == LaneRequests ? qp.responder.expected
-        : qp.requester.unacknowledged + psn_t'(qp.requester.placed);
+    psn_t response = qp.requester.unacknowledged + psn_t'(qp.requester.placed);
+    return lane == LaneRequests ? qp.responder.expected : response;
   endfunction
 
-  function automatic logic must_forget(qp_t qp, logic lane);
-    if (lane == LaneResponses)
-      return qp.requester.forgets || qp.gaps.lanes[lane].is_open && !is_sending(qp);
-    return qp.responder.forgets || qp.gaps.lanes[lane].is_open
-        && (qp.responder.nak_sent || !is_receiving(qp));
-  endfunction
-
-  // An ACK has shown that more responses are missing.
-  function automatic logic must_extend(qp_t qp);
-    lane_t lane = qp.gaps.lanes[LaneResponses];
-    return qp.requester.is_stalled && is_sending(qp)
-        && (!lane.is_open || !lane.is_rewinding
-        && near_before(lane.seen, near_t'(qp.requester.heard)));
-  endfunction
-
-  function automatic logic must_advance(qp_t qp, logic index);
-    lane_t lane = qp.gaps.lanes[index];
-    return lane.is_open && lane.recall != RecallDue
-        && (lane.recall == RecallSpent || lane.base != near_t'(turn_of(qp, index)));
-  endfunction
-
-  // A lane has to be brought up to date before the QP takes another packet.
-  function automatic logic must_tidy(qp_t qp, logic lane);
-    return must_forget(qp, lane) || must_advance(qp, lane) || lane == LaneResponses
-        && must_extend(qp);
-  endfunction
-
-  function automatic logic has_gap_timer(gaps_t gaps);
-    return (gaps.lanes[0].is_open || gaps.lanes[1].is_open) && gaps.tries != MaxTries;
-  endfunction
-
-  function automatic logic wants_tick(gaps_t gaps, time_t now);
-    return has_gap_timer(gaps) && !(gaps.is_timed && time_before(now, gaps.deadline));
-  endfunction
-
-  function automatic logic can_ask(qp_t qp, logic lane, logic can_send);
-    return wants_ask(qp.gaps.lanes[lane])
-        && (lane == LaneRequests ? can_send : qp.requester.repair_count != 3'(Repairs));
-  endfunction
-
-  function automatic logic has_work(qp_t qp, time_t now);
-    logic has = wants_flush(qp) || wants_retire(qp, now) || wants_respond(qp) || wants_transmit(qp)
-        || wants_tick(qp.gaps, now);
-    for (int i = 0; i < 2; i++) has |= must_tidy(qp, 1'(i)) || qp.gaps.lanes[i].recall == RecallDue
-        || wants_ask(qp.gaps.lanes[i]);
-    return has;
+  // What a core is built without stays zero, so that synthesis drops its storage and its logic.
+  function automatic qp_t trimmed(qp_t qp, capabilities_t without);
+    if (without.flows) begin
+      qp.may_select = 1'b0;
+      qp.gaps = '0;
+      qp.is_leased = 1'b0;
+      qp.lease = '0;
+      qp.has_asked = 1'b0;
+      qp.asked = '0;
+      qp.requester.run = '0;
+      qp.requester.is_in_run = 1'b0;
+      qp.requester.seeker = '0;
+      qp.requester.repairs = '0;
+      qp.requester.repair_count = '0;
+      qp.requester.is_stalled = 1'b0;
+      qp.requester.placed = '0;
+      qp.requester.forgets = 1'b0;
+      qp.requester.generation = '0;
+      qp.responder.repairing = '0;
+      qp.responder.repairs_end = '0;
+      qp.responder.repaired = '0;
+      qp.responder.owes_hello = 1'b0;
+      qp.responder.generation = '0;
+      qp.responder.forgets = 1'b0;
+    end
+    if (without.congestion_control) begin
+      qp.has_notified = 1'b0;
+      qp.notified = '0;
+      qp.responder.owes_cnp = 1'b0;
+    end
+    if (without.streams) qp.is_streaming = 1'b0;
+    return qp;
   endfunction
 
   /* verilator lint_on UNUSEDSIGNAL */

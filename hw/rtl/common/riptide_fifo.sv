@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// A queue whose oldest entry is shown without being asked for. Its memory has a registered read, so
-// that a deep one becomes block RAM.
+// A queue whose oldest entry is shown without being asked for. Every output is a register.
 module riptide_fifo #(
     parameter type T = logic,
-    parameter int Depth = 2
+    parameter int Depth = 4,
+    // With a margin, `ready_o` says that this many more entries fit, and every entry is taken. That
+    // suits a pipeline that cannot stop.
+    parameter int Margin = 0
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -22,27 +24,60 @@ module riptide_fifo #(
 );
   localparam int Bits = $clog2(Depth);
 
-  if (Depth != 1 << Bits || Depth < 2) begin : gen_bad_depth
-    $error("a FIFO's depth must be a power of two");
+  if (Depth != 1 << Bits || Depth < 2 || Margin >= Depth) begin : gen_bad_depth
+    $error("a FIFO's depth must be a power of two, and more than its margin");
   end
 
-  logic [$bits(T)-1:0] memory[Depth];
-  logic [Bits:0] write_q, read_q;
-  logic loads;
+  logic [Bits-1:0] write_q, read_q;
+  logic [Bits:0] level_q;
+  logic pushes, pops, advances, is_stored_q, is_passing;
 
-  assign ready_o = write_q != {~read_q[Bits], read_q[Bits-1:0]};
-  assign loads   = write_q != read_q && (!valid_o || ready_i);
-  assign empty_o = write_q == read_q && !valid_o;
+  assign pushes   = valid_i && (Margin != 0 || ready_o);
+  assign advances = !valid_o || ready_i;
+  assign empty_o  = !is_stored_q && !is_passing && !valid_o;
+
+  if (Depth > 32) begin : gen_block
+    (* no_rw_check *) logic [$bits(T)-1:0] memory[Depth];
+    T read_data_q;
+
+    assign pops = is_stored_q && (!is_passing || advances);
+
+    always_ff @(posedge clk_i) begin
+      if (pushes) memory[write_q] <= data_i;
+      if (pops) read_data_q <= memory[read_q];
+      if (is_passing && advances) data_o <= read_data_q;
+      is_passing <= !rst_i && (pops || is_passing && !advances);
+      valid_o <= !rst_i && (is_passing || !advances);
+    end
+  end else begin : gen_distributed
+    (* ram_style = "distributed" *) logic [$bits(T)-1:0] memory[Depth];
+
+    assign pops = is_stored_q && advances;
+    assign is_passing = 1'b0;
+
+    always_ff @(posedge clk_i) begin
+      if (pushes) memory[write_q] <= data_i;
+      if (pops) data_o <= memory[read_q];
+      valid_o <= !rst_i && (pops || !advances);
+    end
+  end
 
   always_ff @(posedge clk_i) begin
-    if (valid_i && ready_o) memory[write_q[Bits-1:0]] <= data_i;
-    if (loads) data_o <= memory[read_q[Bits-1:0]];
+    if (pushes) write_q <= write_q + 1'b1;
+    if (pops) read_q <= read_q + 1'b1;
+    if (pushes != pops) level_q <= pushes ? level_q + 1'b1 : level_q - 1'b1;
+    is_stored_q <= pushes || level_q[Bits:1] != 0 || is_stored_q && !pops;
+    ready_o <= level_q < (Bits + 1)'(Depth - Margin)
+        && !(pushes && level_q == (Bits + 1)'(Depth - Margin - 1));
+    if (rst_i) begin
+      write_q <= '0;
+      read_q <= '0;
+      level_q <= '0;
+      is_stored_q <= 1'b0;
+    end
   end
 
-  always_ff @(posedge clk_i) begin
-    if (valid_i && ready_o) write_q <= write_q + 1;
-    if (loads) read_q <= read_q + 1;
-    valid_o <= loads || valid_o && !ready_i;
-    if (rst_i) {write_q, read_q, valid_o} <= '0;
-  end
+`ifndef SYNTHESIS
+  assert property (@(posedge clk_i) disable iff (rst_i) pushes |-> !level_q[Bits]);
+`endif
 endmodule

@@ -1,28 +1,31 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// An on-chip table, whose read takes a cycle. After reset a counter sweeps all tables clean.
-module riptide_table #(
+// An on-chip table. What is read comes two cycles later, from a register, and stays. A read does
+// not see a write of the same cycle.
+module riptide_table
+  import riptide_pkg::*;
+#(
     parameter type T = logic,
     parameter int Entries = 2,
-    // The sweep clears this many of an entry's first bits, by default all. It fills the others from
+    // The bits of an entry that the sweep after reset clears. It fills the others from
     // `write_data_i`, which costs no logic.
-    parameter int Cleared = 65536
+    parameter logic [$bits(T)-1:0] Cleared = '1,
+    // Without the sweep, an entry holds anything until it is written.
+    parameter bit IsSwept = 1'b1
 ) (
-    input logic clk_i,
-
-    input logic        clear_i,
-    input logic [16:0] clear_index_i,
+    input logic   clk_i,
+    input clear_t clear_i,
 
     // Indices are taken modulo the size.
+    input  logic        read_i,
     input  logic [31:0] read_index_i,
-    output T            read_o,
+    output T            read_data_o,
 
     input logic        write_i,
     input logic [31:0] write_index_i,
     input T            write_data_i
 );
   localparam int Bits = $clog2(Entries);
-  localparam logic [$bits(T)-1:0] Filled = Cleared < $bits(T) ? '1 >> Cleared : '0;
 
   if (Entries != 1 << Bits || Entries < 2) begin : gen_bad_size
     $error("a table's size must be a power of two");
@@ -30,13 +33,17 @@ module riptide_table #(
 
   logic [$bits(T)-1:0] memory[Entries];
   logic [Bits-1:0] index;
-  logic unused;
+  T read_data_q;
+  logic sweeps, reads_q, unused;
 
-  assign index  = clear_i ? Bits'(clear_index_i) : Bits'(write_index_i);
-  assign unused = ^{clear_index_i, read_index_i, write_index_i};
+  assign sweeps = IsSwept && clear_i.valid;
+  assign index  = sweeps ? Bits'(clear_i.index) : Bits'(write_index_i);
+  assign unused = ^{clear_i, read_index_i, write_index_i};
 
   always_ff @(posedge clk_i) begin
-    if (clear_i || write_i) memory[index] <= clear_i ? write_data_i & Filled : write_data_i;
-    read_o <= memory[Bits'(read_index_i)];
+    if (sweeps || write_i) memory[index] <= sweeps ? write_data_i & ~Cleared : write_data_i;
+    if (read_i) read_data_q <= memory[Bits'(read_index_i)];
+    reads_q <= read_i;
+    if (reads_q) read_data_o <= read_data_q;
   end
 endmodule

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// What the engine and the stream port say to each other.
+// What the transport pipeline and the stream port say to each other.
 package riptide_stream_pkg;
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -15,6 +15,8 @@ package riptide_stream_pkg;
   typedef struct packed {
     logic valid;
     bind_stream_t command;
+    // The log2 of the QP's path MTU, less 8.
+    logic [2:0] mtu_shift;
   } binding_t;
 
   typedef struct packed {
@@ -28,10 +30,9 @@ package riptide_stream_pkg;
     logic valid;
     logic [23:0] qp;
     logic sends;
-    logic [3:0] mtu_shift;
     // Its oldest request, and how many bytes of that are over.
     index_t oldest;
-    stream_position_t acknowledged;
+    position_t acknowledged;
   } headway_t;
 
   typedef struct packed {
@@ -46,7 +47,7 @@ package riptide_stream_pkg;
   // One of those requests.
   typedef struct packed {
     send_header_t header;
-    stream_position_t start;
+    position_t start;
     // Until its end has come, only `filled` bytes are there, and its immediate may change.
     logic is_whole;
     frame_length_t filled;
