@@ -3,7 +3,7 @@
 # Every entry point. Documentation/development.md describes them.
 
 export RIPTIDE_PCI_ID := $(PCI_ID)
-export ONLY B FAMILY QPS BITS YOSYS
+export ONLY ABOVE B FAMILY QPS BITS YOSYS
 SHELL := bash
 
 ifdef KDIR
@@ -46,7 +46,7 @@ clean:
 
 else
 
-.PHONY: all demo test test-long deb bench synth route lint format generated programs selftests
+.PHONY: all demo test test-long deb bench synth timing route lint format generated programs selftests
 .PHONY: module-stock module-kunit module-debug hosted-stock hosted-debug build/rdma-core
 .DELETE_ON_ERROR:
 
@@ -72,8 +72,13 @@ route:
 
 synth:
 	@$(find_yosys) && \
-		cargo run --quiet --release --locked -p riptide-synth -- --yosys "$$yosys" \
+		cargo run --quiet --release --locked -p riptide-synth -- synth --yosys "$$yosys" \
 		$${FAMILY:+--family "$$FAMILY"} $${QPS:+--qps "$$QPS"} $${BITS:+--bits "$$BITS"}
+
+timing:
+	@$(find_yosys) && \
+		cargo run --quiet --release --locked -p riptide-synth -- timing --yosys "$$yosys" \
+		$${ONLY:+--only "$$ONLY"} $${ABOVE:+--above "$$ABOVE"}
 
 lint: build/rdma-core
 	@tools/lint

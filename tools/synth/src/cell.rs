@@ -38,8 +38,8 @@ pub fn primitive(kind: &str) -> Option<Primitive> {
             flip_flops: 1,
             ..none
         },
-        "RAMB18E2" => ram(18),
-        "RAMB36E2" => ram(36),
+        "RAMB18E1" | "RAMB18E2" => ram(18),
+        "RAMB36E1" | "RAMB36E2" => ram(36),
         "URAM288" => ram(288),
         "DSP48E2" | "MISTRAL_MUL9X9" | "MISTRAL_MUL18X18" | "MISTRAL_MUL27X27" => Primitive {
             multipliers: 1,

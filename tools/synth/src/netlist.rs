@@ -1,202 +1,150 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-//! Counting a flat netlist's cells, and finding its deepest paths.
+//! A netlist as Yosys writes it in JSON, and the blocks that its names tell of.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde::de::IgnoredAny;
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::cell::{is_write_port, primitive, Primitive};
+/// What is reported for the logic and the ports of the top module itself.
+pub const BETWEEN_BLOCKS: &str = "between them";
 
-#[derive(Deserialize)]
-struct Design {
-    modules: HashMap<String, Module>,
+pub type Net = u32;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged)]
+pub enum Bit {
+    Net(Net),
+    Constant(IgnoredAny),
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Input,
+    Output,
+    Inout,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Module {
+    pub ports: BTreeMap<String, Port>,
+    pub cells: BTreeMap<String, Cell>,
+    #[serde(rename = "netnames")]
+    pub wires: BTreeMap<String, Wire>,
 }
 
 #[derive(Deserialize)]
-struct Module {
-    cells: HashMap<String, Cell>,
+pub struct Port {
+    pub direction: Direction,
+    pub bits: Vec<Bit>,
 }
 
 #[derive(Deserialize)]
-struct Cell {
-    r#type: String,
+pub struct Cell {
+    #[serde(rename = "type")]
+    pub kind: String,
     #[serde(default)]
-    port_directions: HashMap<String, String>,
-    /// A bit is a net's number, or a constant as a string.
-    connections: HashMap<String, Vec<Value>>,
+    pub parameters: BTreeMap<String, String>,
+    #[serde(default)]
+    pub port_directions: BTreeMap<String, Direction>,
+    pub connections: BTreeMap<String, Vec<Bit>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Figures {
-    pub luts: u64,
-    pub flip_flops: u64,
-    pub ram_bits: u64,
-    pub multipliers: u64,
-    /// The most LUTs in a path that ends here, wherever it starts. Carry chains count for none.
-    pub depth: u32,
+/// One of the names of some nets.
+#[derive(Deserialize)]
+pub struct Wire {
+    pub bits: Vec<Bit>,
+    /// The index of the first bit.
+    #[serde(default)]
+    pub offset: i64,
+    #[serde(default)]
+    pub attributes: Attributes,
 }
 
-impl Figures {
-    pub fn join(self, other: Self) -> Self {
-        Self {
-            luts: self.luts + other.luts,
-            flip_flops: self.flip_flops + other.flip_flops,
-            ram_bits: self.ram_bits + other.ram_bits,
-            multipliers: self.multipliers + other.multipliers,
-            depth: self.depth.max(other.depth),
+#[derive(Default, Deserialize)]
+pub struct Attributes {
+    /// A time in picoseconds for each bit, or -1.
+    pub sta_arrival: Option<String>,
+    /// Marks the name under which the source assigns a register.
+    pub is_register: Option<IgnoredAny>,
+}
+
+/// One bit of a cell's port.
+pub type Pin<'a> = (&'a str, usize);
+
+impl Bit {
+    pub fn net(self) -> Option<Net> {
+        match self {
+            Self::Net(net) => Some(net),
+            Self::Constant(_) => None,
         }
     }
+}
+
+/// The nets among `bits`, each with its index.
+pub fn nets(bits: &[Bit]) -> impl Iterator<Item = (usize, Net)> + '_ {
+    let indexed = bits.iter().enumerate();
+    indexed.filter_map(|(index, bit)| Some((index, bit.net()?)))
 }
 
 impl Cell {
-    /// Each net at a port of some direction, with that port.
-    fn nets<'a>(&'a self, direction: &'a str) -> impl Iterator<Item = (&'a str, u64)> {
-        let ports = self.connections.iter().filter(move |(port, _)| {
-            self.port_directions
-                .get(*port)
-                .is_some_and(|own| own == direction)
-        });
-        ports.flat_map(|(port, bits)| {
-            bits.iter()
-                .filter_map(Value::as_u64)
-                .map(|net| (port.as_str(), net))
-        })
-    }
-}
-
-struct Paths<'a> {
-    /// The logic that drives each net, and the levels that it adds.
-    drivers: HashMap<u64, (&'a Cell, u32)>,
-    depths: HashMap<u64, u32>,
-}
-
-impl Paths<'_> {
-    fn depth(&mut self, net: u64) -> u32 {
-        let Some(&(cell, levels)) = self.drivers.get(&net) else {
-            return 0;
-        };
-        if let Some(&depth) = self.depths.get(&net) {
-            return depth;
-        }
-        // A cell's outputs are taken to depend on all its inputs, which can look like a loop.
-        self.depths.insert(net, 0);
-        let inputs = cell
-            .nets("input")
-            .filter(|(port, _)| !is_write_port(&cell.r#type, port));
-        let depth = levels + inputs.map(|(_, net)| self.depth(net)).max().unwrap_or(0);
-        self.depths.insert(net, depth);
-        depth
-    }
-}
-
-fn figures(cells: &HashMap<String, Cell>, blocks: &[&str]) -> Result<Vec<Figures>> {
-    let mut paths = Paths {
-        drivers: HashMap::new(),
-        depths: HashMap::new(),
-    };
-    let mut known = Vec::new();
-    for (name, cell) in cells {
-        let primitive = primitive(&cell.r#type)
-            .with_context(|| format!("{name} is a {}: a latch or a black box", cell.r#type))?;
-        paths.drivers.extend(
-            cell.nets("output")
-                .filter_map(|(_, net)| Some((net, (cell, primitive.levels?)))),
-        );
-        known.push((
-            name.replace("$flatten", "").replace('\\', ""),
-            cell,
-            primitive,
-        ));
-    }
-    let mut all = vec![Figures::default(); blocks.len() + 1];
-    for (
-        name,
-        cell,
-        Primitive {
-            luts,
-            flip_flops,
-            ram_bits,
-            multipliers,
-            levels,
-        },
-    ) in known
-    {
-        let ends = cell
-            .nets("input")
-            .filter(|(port, _)| levels.is_none() || is_write_port(&cell.r#type, port));
-        let depth = ends.map(|(_, net)| paths.depth(net)).max().unwrap_or(0);
-        let block = &mut all[blocks
+    /// Each pin of one direction that has a net, with that net.
+    pub fn pins(&self, direction: Direction) -> impl Iterator<Item = (Pin<'_>, Net)> {
+        self.connections
             .iter()
-            .position(|block| name.starts_with(&format!("{block}.")))
-            .unwrap_or(blocks.len())];
-        *block = Figures {
-            luts,
-            flip_flops,
-            ram_bits,
-            multipliers,
-            depth,
-        }
-        .join(block.clone());
+            .filter(move |(port, _)| self.port_directions.get(*port) == Some(&direction))
+            .flat_map(|(port, bits)| nets(bits).map(|(index, net)| ((port.as_str(), index), net)))
     }
-    Ok(all)
+
+    pub fn net(&self, (port, index): Pin) -> Option<Net> {
+        self.connections.get(port)?.get(index)?.net()
+    }
 }
 
-/// The figures of each of `blocks`, and last those of what is in none.
-pub fn measure(path: &Path, blocks: &[&str]) -> Result<Vec<Figures>> {
-    let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let design: Design =
-        serde_json::from_slice(&text).context("cannot understand Yosys's netlist")?;
-    figures(
-        &design
-            .modules
-            .get("riptide_core")
-            .context("the netlist has no core")?
-            .cells,
-        blocks,
-    )
+impl Module {
+    /// The modules of a file, by name.
+    pub fn read_all(path: &Path) -> Result<BTreeMap<String, Self>> {
+        #[derive(Deserialize)]
+        struct Design {
+            modules: BTreeMap<String, Module>,
+        }
+        let path_name = path.display();
+        let text = std::fs::read(path).with_context(|| format!("cannot read {path_name}"))?;
+        let design: Design = serde_json::from_slice(&text)
+            .with_context(|| format!("cannot understand {path_name}"))?;
+        Ok(design.modules)
+    }
+}
+
+/// The block of a cell or wire: the outermost instance in its name, without the `u_` that every
+/// instance's name starts with.
+pub fn block_of(name: &str) -> &str {
+    let scopes = name.rsplit_once('.').map_or("", |(scopes, _)| scopes);
+    scopes
+        .split(['.', '\\'])
+        .find_map(|scope| scope.strip_prefix("u_"))
+        .unwrap_or(BETWEEN_BLOCKS)
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
-    fn measured(last: &str) -> Result<Vec<Figures>> {
-        let cell = |kind, inputs: Value, output| json!({"type": kind, "port_directions": {"I": "input", "O": "output"}, "connections": {"I": inputs, "O": [output]}});
-        let cells = json!({
-            "a.first": cell("FDRE", json!([2]), 3),
-            "$flatten\\a.$abc": cell("LUT2", json!([3, "0"]), 4),
-            "ab.carry": cell("CARRY4", json!([4]), 5),
-            "b.lut": cell("LUT2", json!([5, 3]), 6),
-            "b.last": cell(last, json!([6]), 7),
-        });
-        figures(&serde_json::from_value(cells)?, &["a", "b"])
-    }
-
     #[test]
-    fn a_path_counts_where_it_ends() {
-        let block = |depth| Figures {
-            luts: 1,
-            flip_flops: 1,
-            depth,
-            ..Figures::default()
-        };
-        assert_eq!(
-            measured("FDRE").unwrap(),
-            [block(0), block(2), Figures::default()]
-        );
-    }
-
-    #[test]
-    fn a_latch_is_refused() {
-        assert!(measured("LDCE")
-            .unwrap_err()
-            .to_string()
-            .contains("b.last is a LDCE"));
+    fn a_block_is_the_outermost_instance() {
+        for (name, block) in [
+            ("u_dma.u_fifo.level_q", "dma"),
+            ("gen_stream.u_stream.gen_lane[3].data_q", "stream"),
+            ("$flatten\\u_cqs.$abc$12", "cqs"),
+            ("gen_stream.valid_q", BETWEEN_BLOCKS),
+            ("u_turn_q", BETWEEN_BLOCKS),
+        ] {
+            assert_eq!(block_of(name), block, "{name}");
+        }
     }
 }

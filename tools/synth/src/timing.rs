@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+//! `make timing`: the worst path of each block, against the gate that stands for 250 MHz.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::{ensure, Result};
+use clap::Args;
+
+use crate::library::{Library, Picoseconds};
+use crate::netlist::{block_of, Module, BETWEEN_BLOCKS};
+use crate::paths::{endpoints, Endpoint};
+use crate::size;
+use crate::yosys::{Yosys, CORE, FOLDER};
+
+const MOST_DELAY: Picoseconds = 4000;
+const MOST_DEPTH: u32 = 12;
+const MOST_LUTS: u64 = 120_000;
+/// How many registers of one row are listed, unless `--above` asks for them all.
+const LISTED: usize = 20;
+
+/// Yosys has no delays for DSPs and shift registers, so they are built of LUTs and flip-flops.
+const SYNTHESIS: &str =
+    "synth_xilinx -family xcup -flatten -abc9 -nowidelut -nosrl -nodsp -noiopad -noclkbuf";
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    yosys: Yosys,
+    /// Times these modules in place of the core, each alone and with its default parameters.
+    #[arg(long, value_delimiter = ',', value_parser = module_name)]
+    only: Vec<String>,
+    /// Lists every register that a path of more than these picoseconds ends at.
+    #[arg(long)]
+    above: Option<Picoseconds>,
+}
+
+/// Accepts a module's name with or without its prefix.
+fn module_name(word: &str) -> Result<String> {
+    let is_name = word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    ensure!(is_name && !word.is_empty(), "that is not a module's name");
+    Ok(format!("riptide_{}", word.trim_start_matches("riptide_")))
+}
+
+/// A row of the table.
+struct Row {
+    name: String,
+    delay: Picoseconds,
+    depth: u32,
+    /// A line for each register that misses or that was asked for, the slowest first.
+    registers: Vec<String>,
+}
+
+fn meets(delay: Picoseconds, depth: u32) -> bool {
+    delay <= MOST_DELAY && depth <= MOST_DEPTH
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met {
+        "met"
+    } else {
+        "missed"
+    }
+}
+
+/// Folds the endpoints of one register, of which the first is the slowest, into a line.
+fn describe(ends: &[&Endpoint]) -> String {
+    let span = |low, high| match (low, high) {
+        (Some(low), Some(high)) if low != high => format!("[{high}:{low}]"),
+        (Some(bit), _) => format!("[{bit}]"),
+        _ => String::new(),
+    };
+    let Endpoint {
+        place,
+        input,
+        delay,
+        start,
+        ..
+    } = ends[0];
+    let bits = || ends.iter().filter_map(|end| end.place.bit);
+    let depth = ends.iter().map(|end| end.depth).max().unwrap_or(0);
+    format!(
+        "{delay:6} ps {depth:3} LUTs  {}{} ({}) from {}{}",
+        place.name,
+        span(bits().min(), bits().max()),
+        input.unwrap_or("port"),
+        start.name,
+        span(start.bit, start.bit),
+    )
+}
+
+impl Row {
+    fn new(name: &str, ends: &[Endpoint], above: Option<Picoseconds>) -> Self {
+        let mut registers = BTreeMap::<_, Vec<_>>::new();
+        for end in ends {
+            if !meets(end.delay, end.depth) || above.is_some_and(|above| end.delay > above) {
+                registers.entry(end.place.name).or_default().push(end);
+            }
+        }
+        let mut registers = Vec::from_iter(registers.into_values());
+        for ends in &mut registers {
+            ends.sort_by_key(|end| Reverse(end.delay));
+        }
+        registers.sort_by_key(|ends| Reverse(ends[0].delay));
+        Self {
+            name: name.to_owned(),
+            delay: ends.iter().map(|end| end.delay).max().unwrap_or(0),
+            depth: ends.iter().map(|end| end.depth).max().unwrap_or(0),
+            registers: registers.iter().map(|ends| describe(ends)).collect(),
+        }
+    }
+
+    fn is_met(&self) -> bool {
+        meets(self.delay, self.depth)
+    }
+}
+
+/// A row for each block that paths end in, and one for them all.
+fn block_rows(ends: &[Endpoint], above: Option<Picoseconds>) -> Vec<Row> {
+    let mut blocks = BTreeMap::<_, Vec<_>>::new();
+    for &end in ends {
+        let block = block_of(end.place.name);
+        let key = (block == BETWEEN_BLOCKS, block);
+        blocks.entry(key).or_default().push(end);
+    }
+    let whole = Row {
+        registers: Vec::new(),
+        ..Row::new("the whole core", ends, None)
+    };
+    let rows = blocks.iter();
+    rows.map(|((_, block), ends)| Row::new(block, ends, above))
+        .chain([whole])
+        .collect()
+}
+
+fn print(rows: &[Row], most_listed: usize) {
+    for row in rows.iter().filter(|row| !row.registers.is_empty()) {
+        println!("\nThe slowest paths that end in {}:", row.name);
+        for line in row.registers.iter().take(most_listed) {
+            println!("{line}");
+        }
+        if row.registers.len() > most_listed {
+            let more = row.registers.len() - most_listed;
+            println!("and {more} more, which ABOVE={MOST_DELAY} lists");
+        }
+    }
+    println!(
+        "\n{:28} {:>10} {:>13}   target",
+        "", "worst path", "LUTs in path"
+    );
+    for row in rows {
+        let Row {
+            name, delay, depth, ..
+        } = row;
+        let verdict = verdict(row.is_met());
+        println!("{name:28} {delay:7} ps {depth:13}   at most {MOST_DELAY} ps and {MOST_DEPTH} LUTs: {verdict}");
+    }
+}
+
+fn synthesize(yosys: &Yosys, top: &str, flags: &str) -> Result<Module> {
+    let name = format!("timing-{top}");
+    eprintln!("riptide: synthesizing {top} (see {FOLDER}/{name}.log)");
+    let commands = [
+        &yosys.read(top, flags),
+        // Synthesis renames the flip-flops, but keeps the wires that they drive.
+        "setattr -set is_register 1 t:$*dff* %co1:+[Q] w:* %i",
+        &format!("{SYNTHESIS} -run :map_memory"),
+        // Only the memories of the 7 series have delays in the library.
+        "synth_xilinx -family xc7 -run map_memory:map_ffram",
+        &format!("{SYNTHESIS} -run map_ffram:check"),
+        // Otherwise `sta` elaborates a model for each LUT's function, on which no delay depends.
+        "setparam -unset INIT t:LUT*",
+        "sta",
+    ];
+    yosys.netlist(&name, &commands, top)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let Options { yosys, only, above } = options;
+    let read = "read_verilog -lib -nowb -specify +/xilinx/cells_sim.v";
+    let name = format!("library-{}", only.first().map_or(CORE, String::as_str));
+    let models = Module::read_all(&yosys.write(&name, &[read], "write_json")?)?;
+    let library = Library::new(&models)?;
+
+    let mut rows = Vec::new();
+    let mut sizes = Vec::new();
+    if only.is_empty() {
+        let core = synthesize(yosys, CORE, "-GBytes=64")?;
+        rows = block_rows(&endpoints(&core, &library)?, *above);
+        let luts = size::total(&core)?.luts;
+        let verdict = verdict(luts <= MOST_LUTS);
+        sizes.push(format!(
+            "The whole core takes {luts} LUTs, with a target of at most {MOST_LUTS}: {verdict}"
+        ));
+    }
+    for top in only {
+        let module = synthesize(yosys, top, "")?;
+        rows.push(Row::new(top, &endpoints(&module, &library)?, *above));
+        let size::Figures {
+            luts, flip_flops, ..
+        } = size::total(&module)?;
+        sizes.push(format!(
+            "{top} takes {luts} LUTs and {flip_flops} flip-flops."
+        ));
+    }
+    print(&rows, above.map_or(LISTED, |_| usize::MAX));
+    println!("\n{}", sizes.join("\n"));
+    ensure!(rows.iter().all(Row::is_met), "some paths miss the target");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::paths::Place;
+
+    fn end(name: &str, bit: i64, delay: Picoseconds, depth: u32) -> Endpoint<'_> {
+        Endpoint {
+            place: Place {
+                name,
+                bit: Some(bit),
+            },
+            input: Some("D"),
+            delay,
+            depth,
+            start: Place {
+                name: "u_a.first_q",
+                bit: Some(bit),
+            },
+        }
+    }
+
+    #[test]
+    fn a_block_misses_by_delay_or_by_depth() {
+        let ends = [
+            end("valid_o", 0, 300, 0),
+            end("u_exact.q", 0, MOST_DELAY, MOST_DEPTH),
+            end("u_slow.q", 0, MOST_DELAY + 1, 1),
+            end("gen_deep.u_deep.q", 0, 2000, MOST_DEPTH + 1),
+        ];
+        let rows = block_rows(&ends, None);
+        let summary = rows
+            .iter()
+            .map(|row| (row.name.as_str(), row.is_met(), row.registers.len()));
+        assert_eq!(
+            Vec::from_iter(summary),
+            [
+                ("deep", false, 1),
+                ("exact", true, 0),
+                ("slow", false, 1),
+                (BETWEEN_BLOCKS, true, 0),
+                ("the whole core", false, 0),
+            ]
+        );
+        assert_eq!((rows[4].delay, rows[4].depth), (4001, 13));
+    }
+
+    #[test]
+    fn the_bits_of_a_register_share_a_line() {
+        let ends = [
+            end("sum_q", 2, 3500, 2),
+            end("sum_q", 5, 4100, 7),
+            end("sum_q", 9, 4400, 3),
+            end("wide_q", 1, 5000, 4),
+        ];
+        assert_eq!(
+            Row::new("", &ends, None).registers,
+            [
+                "  5000 ps   4 LUTs  wide_q[1] (D) from u_a.first_q[1]",
+                "  4400 ps   7 LUTs  sum_q[9:5] (D) from u_a.first_q[9]",
+            ]
+        );
+        assert!(Row::new("", &ends, Some(3000)).registers[1].contains("sum_q[9:2]"));
+    }
+
+    #[test]
+    fn a_module_is_named_with_or_without_its_prefix() {
+        assert_eq!(module_name("fifo").unwrap(), "riptide_fifo");
+        assert_eq!(module_name("riptide_fifo").unwrap(), "riptide_fifo");
+        assert!(module_name("fifo; stat").is_err());
+    }
+}
