@@ -2,95 +2,175 @@
 
 // The frames in the receive buffer, in several queues by QP number. A packet that waits for host
 // memory so holds up only its own queue. Their space comes back in the order of their arrival.
+//
+// Four pointers go round the frames. `newest_q` is the next to arrive. `read_q` and `cleared_q`
+// follow it, and stop at a packet that may take a receive until the doorbells before it are taken.
+// So a count of doorbells is compared while it is fresh, however long its packet then waits in its
+// queue. `oldest_q` comes last, and stops at a frame that has not been released.
 module riptide_arrivals
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
+  import riptide_wire_pkg::*;
 (
     input logic clk_i,
     input logic rst_i,
 
-    // Room for those that ingress is still judging, and one more.
-    output logic                             has_room_o,
-    output logic      [$clog2(RxFrames)-1:0] frames_o,
-    output position_t                        tail_o,
-    input  logic                             frame_i,
-    input  position_t                        frame_end_i,
-    input  logic                             accepts_i,
-    input  packet_t                          packet_i,
-    input  logic      [                23:0] qp_i,
+    // Ingress has fewer than `RxFrames` frames outstanding.
+    input  verdict_t  verdict_i,
+    input  packet_t   packet_i,
+    output logic      retires_o,
+    output position_t tail_o,
+    output rx_frame_t frames_o,
 
-    // The first of one of the queues. `packet_o` is a cycle late.
-    output logic                           valid_o,
-    output logic    [                23:0] qp_o,
-    output logic    [$clog2(RxFrames)-1:0] index_o,
-    output packet_t                        packet_o,
-    // Holds that choice while the packet is handled. Then another queue has its turn.
-    input  logic                           holds_i,
-    input  logic                           next_i,
-    input  logic                           takes_i,
+    input doorbells_t doorbells_rung_i,
+    input doorbells_t doorbells_taken_i,
 
-    input logic                        release_i,
-    input logic [$clog2(RxFrames)-1:0] release_index_i,
+    // Each queue offers a packet every other cycle.
+    output logic     [RxQueues-1:0] valid_o,
+    input  logic     [RxQueues-1:0] ready_i,
+    output arrival_t [RxQueues-1:0] arrival_o,
+
+    // The packet comes two cycles later.
+    input  logic      read_i,
+    input  rx_frame_t read_frame_i,
+    output packet_t   packet_o,
+
+    input logic      releases_i,
+    input rx_frame_t released_i,
 
     output logic busy_o
 );
-  localparam int Queues = Small ? 2 : 8;
   localparam int Bits = $clog2(RxFrames);
+
+  // A frame's number, with one more bit to tell before from after.
+  typedef logic [Bits:0] pointer_t;
 
   typedef struct packed {
     logic [23:0] qp;
-    logic [Bits-1:0] index;
+    pointer_t frame;
+    logic takes_receive;
   } entry_t;
 
-  logic [$bits(packet_t)-1:0] packets[RxFrames];
-  position_t ends[RxFrames];
-  logic [RxFrames-1:0] is_over_q;
-  logic [Bits-1:0] newest_q, oldest_q;
-  logic [$clog2(Queues)-1:0] turn_q;
-  logic [Queues-1:0] valid, unused_ready, unused_empty;
-  entry_t [Queues-1:0] entries;
+  typedef struct packed {
+    logic waits;
+    doorbells_t rung;
+  } stamp_t;
 
-  for (genvar i = 0; i < Queues; i++) begin : gen_queue
+  (* ram_style = "distributed" *) logic [$bits(stamp_t)-1:0] stamps[RxFrames];
+  (* ram_style = "distributed" *) position_t ends[RxFrames];
+  logic [RxFrames-1:0] is_over_q;
+  logic [RxQueues-1:0] is_empty;
+  pointer_t newest_q, read_q, cleared_q, oldest_q;
+  rx_frame_t released_q;
+  doorbells_t taken_q;
+  stamp_t stamp_q;
+  entry_t arrived;
+  logic releases_q, has_stamp_q, clears, loads, retires;
+
+  assign arrived = '{qp: verdict_i.qp, frame: newest_q, takes_receive: verdict_i.takes_receive};
+
+  for (genvar i = 0; i < RxQueues; i++) begin : gen_queue
+    entry_t entry;
+    pointer_t distance;
+    logic is_waiting, takes, unused_ready;
+
     riptide_fifo #(
         .T(entry_t),
-        .Depth(RxFrames)
+        .Depth(RxFrames),
+        .Margin(1)
     ) u_queue (
         .clk_i,
         .rst_i,
-        .valid_i(frame_i && accepts_i && qp_i[$clog2(Queues)-1:0] == i),
-        .ready_o(unused_ready[i]),
-        .data_i ({qp_i, newest_q}),
-        .valid_o(valid[i]),
-        .ready_i(takes_i && turn_q == i),
-        .data_o (entries[i]),
-        .empty_o(unused_empty[i])
+        .valid_i(verdict_i.accepts && verdict_i.qp[$clog2(RxQueues)-1:0] == i),
+        .ready_o(unused_ready),
+        .data_i (arrived),
+        .valid_o(is_waiting),
+        .ready_i(takes),
+        .data_o (entry),
+        .empty_o(is_empty[i])
     );
+
+    assign takes = valid_o[i] && ready_i[i];
+    assign distance = entry.frame - cleared_q;
+    assign arrival_o[i] = '{qp: entry.qp, frame: entry.frame[Bits-1:0]};
+
+    always_ff @(posedge clk_i)
+      valid_o[i] <= !rst_i && is_waiting && !takes && (!entry.takes_receive || distance[Bits]);
   end
 
-  assign frames_o = newest_q - oldest_q;
-  assign has_room_o = frames_o < Bits'(RxFrames - 4);
-  assign valid_o = valid[turn_q];
-  assign {qp_o, index_o} = entries[turn_q];
-  assign busy_o = newest_q != oldest_q;
+  riptide_table #(
+      .T(packet_t),
+      .Entries(RxFrames),
+      .IsSwept(1'b0)
+  ) u_packets (
+      .clk_i,
+      .clear_i('0),
+      .read_i,
+      .read_index_i(32'(read_frame_i)),
+      .read_data_o(packet_o),
+      .write_i(verdict_i.accepts),
+      .write_index_i(32'(newest_q)),
+      .write_data_i(packet_i)
+  );
+
+  function automatic logic is_before(doorbells_t a, doorbells_t b);
+    return 1'((a - b) >> $bits(a) - 1);
+  endfunction
+
+  assign clears = has_stamp_q && !(stamp_q.waits && is_before(taken_q, stamp_q.rung));
+  assign loads = read_q != newest_q && (!has_stamp_q || clears);
+  assign retires = oldest_q != cleared_q && is_over_q[oldest_q[Bits-1:0]];
 
   always_ff @(posedge clk_i) begin
-    if (frame_i) packets[newest_q] <= packet_i;
-    packet_o <= packets[index_o];
+    if (verdict_i.valid) begin
+      ends[newest_q[Bits-1:0]] <= verdict_i.next;
+      stamps[newest_q[Bits-1:0]] <=
+          stamp_t'{waits: verdict_i.accepts && verdict_i.takes_receive, rung: doorbells_rung_i};
+    end
   end
 
   always_ff @(posedge clk_i) begin
-    if (frame_i) begin
-      ends[newest_q] <= frame_end_i;
-      is_over_q[newest_q] <= !accepts_i;
-      newest_q <= newest_q + 1;
+    if (verdict_i.valid) begin
+      for (int i = 0; i < RxFrames; i++)
+        if (newest_q[Bits-1:0] == Bits'(i)) is_over_q[i] <= !verdict_i.accepts;
+      newest_q <= newest_q + 1'b1;
     end
-    if (release_i) is_over_q[release_index_i] <= 1'b1;
-    if (busy_o && is_over_q[oldest_q]) {tail_o, oldest_q} <= {ends[oldest_q], oldest_q + Bits'(1)};
-    if (next_i || !holds_i && !valid_o) begin
-      for (int i = Queues - 1; i > 0; i--) begin
-        if (valid[$clog2(Queues)'(int'(turn_q)+i)]) turn_q <= $clog2(Queues)'(int'(turn_q) + i);
-      end
+
+    taken_q <= doorbells_taken_i;
+    has_stamp_q <= loads || has_stamp_q && !clears;
+    if (loads) begin
+      stamp_q <= stamps[read_q[Bits-1:0]];
+      read_q  <= read_q + 1'b1;
     end
-    if (rst_i) {newest_q, oldest_q, tail_o, turn_q} <= '0;
+    if (clears) cleared_q <= cleared_q + 1'b1;
+
+    releases_q <= releases_i;
+    released_q <= released_i;
+    if (releases_q) begin
+      for (int i = 0; i < RxFrames; i++) if (released_q == Bits'(i)) is_over_q[i] <= 1'b1;
+    end
+    retires_o <= retires;
+    if (retires) begin
+      tail_o   <= ends[oldest_q[Bits-1:0]];
+      oldest_q <= oldest_q + 1'b1;
+    end
+
+    frames_o <= rx_frame_t'(newest_q - oldest_q);
+    busy_o <= verdict_i.valid || is_empty != '1 || cleared_q != newest_q || releases_q || retires_o;
+    if (rst_i) begin
+      newest_q <= '0;
+      read_q <= '0;
+      cleared_q <= '0;
+      oldest_q <= '0;
+      has_stamp_q <= 1'b0;
+      tail_o <= '0;
+    end
   end
+
+`ifndef SYNTHESIS
+  assert property (@(posedge clk_i) disable iff (rst_i)
+      pointer_t'(newest_q - oldest_q) < pointer_t'(RxFrames));
+  // A frame is released only once.
+  assert property (@(posedge clk_i) disable iff (rst_i) releases_q |-> !is_over_q[released_q]);
+`endif
 endmodule

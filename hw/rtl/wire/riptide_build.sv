@@ -1,88 +1,182 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// From a frame's fields to its headers.
+// From a frame's fields to its headers, in five stages that take a frame a cycle and never stop.
+//
+// Stage 1 takes the frame. Stage 2 looks its source up and decodes its opcode. Stages 3 and 4 add
+// up its lengths and the IPv4 checksum, and stage 5 folds that checksum. The headers are wired
+// together from stage 5, on their way into the table.
 module riptide_build
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
+  import riptide_wire_pkg::*;
 #(
     parameter bit HasFlows = 1'b1
 ) (
-    input frame_t  frame_i,
-    input source_t source_i,
+    input logic clk_i,
 
-    // First byte lowest, as on a stream.
-    output logic    [1023:0] header_o,
-    output length_t          header_length_o,
-    output logic             is_ipv6_o,
-    // Where the ICRC starts.
-    output length_t          end_o
+    input logic                   valid_i,
+    input tx_slot_t               slot_i,
+    input frame_t                 frame_i,
+    input source_t  [Sources-1:0] sources_i,
+
+    output logic     valid_o,
+    output tx_slot_t slot_o,
+    output shape_t   shape_o,
+    output header_t  header_o,
+    output logic     busy_o
 );
-  path_t path;
-  decoded_t opcode;
-  logic [127:0] from, to;
-  logic [47:0] from_mac, to_mac;
-  logic [1:0] pad;
-  logic [15:0] udp_length, udp_port;
-  logic [31:0] mix;
-  logic [19:0] sum;
-  logic [159:0] ipv4;
-  logic [447:0] transport;
-  logic [783:0] network;
-  logic [1023:0] header;
-  logic unused;
+  // Each stage fills in some more of this.
+  typedef struct packed {
+    tx_slot_t slot;
+    frame_t frame;
+    source_t source;
+    shape_t shape;
+    decoded_t opcode;
+    // The entries of the source table that have the destination's MAC address.
+    logic [Sources-1:0] locals;
+    logic [1:0] pad;
+    length_t padded;
+    logic [15:0] udp_port;
+    logic [15:0] udp_length;
+    logic [15:0] ip_length;
+    logic [17:0] address_sum;
+    logic [17:0] field_sum;
+    logic [19:0] sum;
+    logic [15:0] checksum;
+  } draft_t;
 
-  always_comb begin
-    path = frame_i.path;
-    opcode = decode(frame_i.opcode);
-    opcode.is_selective &= HasFlows;
-    from = swap128(source_i.ip);
-    to = swap128(path.ip);
-    from_mac = swap48(source_i.mac);
-    to_mac = swap48(path.mac);
-    is_ipv6_o = to[127:32] != 96'hffff;
-    pad = -frame_i.length[1:0];
-    udp_length = 16'd24 + 16'(headers_of(opcode)) + 16'(frame_i.length) + 16'(pad);
-    mix = 32'(frame_i.sender.qp) ^ {1'b0, frame_i.remote_qp, 7'b0};
-    udp_port = path.udp_port != 0 ? path.udp_port : 16'hc000 | 16'(mix ^ mix >> 14);
+  logic [5:1] valid_q;
+  tx_slot_t slot_q;
+  frame_t frame_q;
+  draft_t draft2_q, draft3_q, draft4_q, draft5_q;
 
-    transport = {
+  function automatic header_t headers(draft_t draft);
+    frame_t frame = draft.frame;
+    path_t path = frame.path;
+    logic [127:0] from = swap128(draft.source.ip);
+    logic [127:0] to = swap128(path.ip);
+    logic [95:0] macs = {swap48(path.mac), swap48(draft.source.mac)};
+    logic [447:0] transport = {
       // RoCEv2 leaves the UDP checksum zero, also over IPv6: the ICRC does its job.
-      {udp_port, 16'd4791, udp_length, 16'd0},
+      {draft.udp_port, 16'd4791, draft.udp_length, 16'd0},
       // A QP with no alternate path is always in the migrated state.
-      {frame_i.opcode, frame_i.solicited, frame_i.opcode != Cnp, pad, 4'd0, 16'hffff},
-      {1'b0, frame_i.opcode == Cnp, frame_i.offers ? Offer : 6'd0, frame_i.remote_qp},
-      {frame_i.ack_request, 7'd0, frame_i.sender.psn},
-      opcode.is_selective ? {frame_i.flow, frame_i.extension} : {frame_i.extension, 64'd0}
+      {frame.opcode, frame.solicited, draft.opcode.operation != OpCnp, draft.pad, 4'd0, 16'hffff},
+      {1'b0, draft.opcode.operation == OpCnp, frame.offers ? Offer : 6'd0, frame.remote_qp},
+      {frame.ack_request, 7'd0, frame.psn},
+      draft.opcode.is_selective ? {frame.flow, frame.extension} : {frame.extension, 64'd0}
     };
-    ipv4 = {
-      {8'h45, path.traffic_class, udp_length + 16'd20, 32'h0000_4000},
-      {path.hop_limit, 8'd17, 16'd0, from[31:0], to[31:0]}
-    };
-    sum = '0;
-    for (int i = 0; i < 10; i++) sum += 20'(ipv4[16*i+:16]);
-    sum = 20'(sum[15:0]) + 20'(sum[19:16]);
-    ipv4[79:64] = ~(sum[15:0] + 16'(sum[16]));
-    if (is_ipv6_o) begin
+    logic [783:0] network;
+    logic unused = ^{draft, frame, path};
+
+    if (draft.shape.is_ipv6) begin
       network = {
         {16'h86dd, 4'd6, path.traffic_class, path.flow_label[19:0]},
-        {udp_length, 8'd17, path.hop_limit, from, to, transport}
+        {draft.udp_length, 8'd17, path.hop_limit, from, to, transport}
       };
     end else begin
-      network = {16'h0800, ipv4, transport, 160'd0};
+      network = {
+        {16'h0800, 8'h45, path.traffic_class, draft.ip_length, 32'h0000_4000},
+        {path.hop_limit, 8'd17, draft.checksum, from[31:0], to[31:0], transport, 160'd0}
+      };
     end
-    if (source_i.has_vlan) begin
-      header = {to_mac, from_mac, 16'h8100, path.priority_[2:0], 1'b0, source_i.vlan, network,
-          112'd0};
-    end else begin
-      header = {to_mac, from_mac, network, 144'd0};
-    end
-    header_o = swap1024(header);
+    return header_t'(swap1024(draft.shape.has_vlan
+        ? {macs, 16'h8100, path.priority_[2:0], 1'b0, draft.source.vlan, network, 112'd0}
+        : {macs, network, 144'd0}));
+  endfunction
 
-    header_length_o = (source_i.has_vlan ? 14'd38 : 14'd34) + (is_ipv6_o ? 14'd40 : 14'd20)
-        + headers_of(opcode);
-    end_o = header_length_o + frame_i.length + length_t'(pad);
+  always_ff @(posedge clk_i) begin : stage_take
+    valid_q <= {valid_q[4:1], valid_i};
+    if (valid_i) begin
+      slot_q  <= slot_i;
+      frame_q <= frame_i;
+    end
   end
 
-  assign unused = ^{frame_i, source_i, path, opcode};
+  always_ff @(posedge clk_i) begin : stage_look_up
+    if (valid_q[1]) begin
+      automatic logic [31:0] mix = 32'(frame_q.qp) ^ {1'b0, frame_q.remote_qp, 7'b0};
+      automatic draft_t draft = '0;
+
+      draft.slot = slot_q;
+      draft.frame = frame_q;
+      for (int i = 0; i < Sources; i++) begin
+        if (frame_q.path.source[$clog2(Sources)-1:0] == $clog2(Sources)'(i))
+          draft.source = sources_i[i];
+        draft.locals[i] = sources_i[i].valid && sources_i[i].mac == frame_q.path.mac;
+      end
+      draft.source.valid &= frame_q.path.source >> $clog2(Sources) == 0;
+      draft.shape.is_ipv6 = !is_ipv4(frame_q.path.ip[95:0]);
+      draft.opcode = decode(frame_q.opcode);
+      draft.opcode.is_selective &= HasFlows;
+      draft.pad = -frame_q.length[1:0];
+      draft.padded = frame_q.length + 14'd3 & ~14'd3;
+      draft.udp_port = frame_q.path.udp_port != 0 ? frame_q.path.udp_port
+          : 16'hc000 | 16'(mix ^ mix >> 14);
+      draft2_q <= draft;
+    end
+  end
+
+  always_ff @(posedge clk_i) begin : stage_measure
+    if (valid_q[2]) begin
+      automatic logic [31:0] from = swap32(draft2_q.source.ip[127:96]);
+      automatic logic [31:0] to = swap32(draft2_q.frame.path.ip[127:96]);
+      automatic logic is_roce = !draft2_q.frame.is_ethernet;
+      automatic logic [6:0] bth_end = draft2_q.source.has_vlan
+          ? (draft2_q.shape.is_ipv6 ? 7'd78 : 7'd58) : (draft2_q.shape.is_ipv6 ? 7'd74 : 7'd54);
+      automatic draft_t draft = draft2_q;
+
+      draft.shape.is_roce = is_roce;
+      draft.shape.is_raw = !is_roce && draft2_q.frame.is_raw;
+      draft.shape.loops = is_roce && draft2_q.locals != 0;
+      draft.shape.lacks_source = is_roce && !draft2_q.source.valid;
+      draft.shape.has_vlan = draft2_q.source.has_vlan;
+      draft.shape.header_end = is_roce ? bth_end + 7'(headers_of(draft2_q.opcode)) : '0;
+      draft.udp_length = 16'(draft2_q.padded) + 16'(draft2_q.opcode.extension)
+          + (draft2_q.opcode.is_selective ? 16'd32 : 16'd24);
+      draft.address_sum = 18'(from[31:16]) + 18'(from[15:0]) + 18'(to[31:16]) + 18'(to[15:0]);
+      // The constant has the flags, and the 20 bytes that IP's length has more than UDP's.
+      draft.field_sum = 18'({8'h45, draft2_q.frame.path.traffic_class})
+          + 18'({draft2_q.frame.path.hop_limit, 8'd17}) + 18'h4014;
+      draft3_q <= draft;
+    end
+  end
+
+  always_ff @(posedge clk_i) begin : stage_sum
+    if (valid_q[3]) begin
+      automatic length_t header_end = length_t'(draft3_q.shape.header_end);
+      automatic draft_t draft = draft3_q;
+
+      draft.shape.payload_end = header_end + draft3_q.frame.length;
+      draft.shape.length = draft3_q.shape.is_roce ? header_end + draft3_q.padded + 14'd4
+          : draft3_q.frame.length;
+      draft.ip_length = draft3_q.udp_length + 16'd20;
+      draft.sum = 20'(draft3_q.address_sum) + 20'(draft3_q.field_sum) + 20'(draft3_q.udp_length);
+      draft4_q <= draft;
+    end
+  end
+
+  always_ff @(posedge clk_i) begin : stage_fold
+    if (valid_q[4]) begin
+      automatic logic [16:0] folded = 17'(draft4_q.sum[15:0]) + 17'(draft4_q.sum[19:16]);
+      // A fold that carries leaves less than 16, so its carry stays within five bits.
+      automatic logic [4:0] carried = 5'(4'(draft4_q.sum[3:0] + draft4_q.sum[19:16])) + 5'd1;
+      automatic draft_t draft = draft4_q;
+
+      draft.checksum = ~(folded[16] ? 16'(carried) : folded[15:0]);
+      draft.shape.is_short = draft4_q.shape.length < MinFrame && !draft4_q.shape.loops;
+      draft5_q <= draft;
+    end
+  end
+
+  assign valid_o = valid_q[5];
+  assign slot_o = draft5_q.slot;
+  assign shape_o = draft5_q.shape;
+  assign busy_o = valid_q != 0;
+
+  // The headers count only with `valid_o`, so a simulator need not work them out in other cycles.
+  always_comb begin
+    header_o = 'x;
+    if (valid_o) header_o = headers(draft5_q);
+  end
 endmodule

@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// Runs a frame through the invariant CRC, a beat a cycle.
+// Runs frames through the invariant CRC, a beat a cycle. A beat's state comes four cycles later.
+//
+// Stage 1 finds where in the beat the frame ends. Stage 2 masks the beat. Stage 3 takes its CRC
+// from a state of zero. Stage 4 adds the earlier beats' state, so the only loop is 32 bits wide.
 //
 // From a state of zero, leading zeros change nothing, and four bytes of ones have the effect of the
 // ICRC's initial ones and its eight bytes of ones together. So the Ethernet header is masked to
-// that, and no beat has to be shifted. Bytes past the end count as zeros.
+// that, and no beat has to be shifted.
 module riptide_icrc
   import riptide_pkg::*;
+  import riptide_wire_pkg::*;
 #(
     parameter int Bytes  = 64,
-    // Also takes in the frame's own ICRC, so that a good frame leaves a state of zero.
+    // A check also takes in the frame's own ICRC, so that a good frame leaves a state of zero, and
+    // counts the bytes after it as zeros. Otherwise all bytes from the ICRC on must be zeros.
     parameter bit Checks = 1'b0
 ) (
     input logic clk_i,
@@ -20,42 +25,70 @@ module riptide_icrc
     // Each of these need be right only from the beat that shows it.
     input logic                  has_vlan_i,
     input logic                  is_ipv6_i,
-    // Where the ICRC starts.
+    // Where the ICRC ends. Only a check uses it.
     input length_t               end_i,
 
     output logic [31:0] state_o
 );
+  localparam int LaneBits = $clog2(Bytes);
   // The bits that routers may change, from the IP header on: in it, the UDP checksum, and the BTH's
   // byte of congestion marks.
   localparam logic [223:0] Transport = 224'hff_00000000_ffff_000000000000;
   localparam logic [543:0] Variant4 = 544'({Transport, 160'hffff_00ff_000000000000_ff00});
   localparam logic [543:0] Variant6 = {Transport, 320'hff_000000_ffffff0f};
+  localparam logic [1023:0] Ones4 = 1024'({Variant4, 32'hffff_ffff, 80'd0});
+  localparam logic [1023:0] Ones6 = 1024'({Variant6, 32'hffff_ffff, 80'd0});
+  localparam logic [1023:0] Kept = {{944{1'b1}}, 80'd0};
+  localparam logic [1023:0] TaggedOnes4 = Ones4 << 32;
+  localparam logic [1023:0] TaggedOnes6 = Ones6 << 32;
+  localparam logic [1023:0] TaggedKept = Kept << 32;
 
-  logic [1023:0] ones, kept;
-  logic [8*Bytes-1:0] beat_ones, beat_kept, masked;
-  logic [31:0] state_d;
-  logic [14:0] left;
+  logic [3:1] valid_q, is_first_q;
+  logic [8*Bytes-1:0] data_q, masked_q;
+  logic [6:LaneBits] row_q;
+  logic [14:0] left_q;
+  logic [31:0] sum_q;
+  logic in_headers_q, has_vlan_q, is_ipv6_q;
 
-  always_comb begin
-    ones = 1024'({is_ipv6_i ? Variant6 : Variant4, 32'hffff_ffff}) << 80;
-    kept = '1 << 80;
-    if (has_vlan_i) {ones, kept} = {ones << 32, kept << 32};
-    beat_ones = position_i < 128 ? ones[8*Bytes*position_i[6:$clog2(Bytes)]+:8*Bytes] : '0;
-    beat_kept = position_i < 128 ? kept[8*Bytes*position_i[6:$clog2(Bytes)]+:8*Bytes] : '1;
-    left = 15'(end_i) - 15'(position_i);
-    masked = data_i & beat_kept | beat_ones;
-    for (int i = 0; i < Bytes; i++) begin
-      if (signed'(left) <= signed'(15'(i))) begin
-        masked[8*i+:8] = Checks && signed'(left) > signed'(15'(i - 4)) ? ~data_i[8*i+:8] : '0;
+  function automatic logic [8*Bytes-1:0] masked(logic [8*Bytes-1:0] data);
+    logic [8*Bytes-1:0] beat = data;
+    logic [Bytes+3:0] in_frame = Checks ? (Bytes + 4)'(first_bytes(left_q)) : '1;
+    for (int at = 0; at < 128; at += Bytes) begin
+      if (in_headers_q && row_q == (7 - LaneBits)'(at / Bytes)) begin
+        if (has_vlan_q) begin
+          beat &= TaggedKept[8*at+:8*Bytes];
+          beat |= is_ipv6_q ? TaggedOnes6[8*at+:8*Bytes] : TaggedOnes4[8*at+:8*Bytes];
+        end else begin
+          beat &= Kept[8*at+:8*Bytes];
+          beat |= is_ipv6_q ? Ones6[8*at+:8*Bytes] : Ones4[8*at+:8*Bytes];
+        end
       end
     end
-    if (position_i != 0) masked[31:0] ^= state_o;
+    for (int i = 0; i < Bytes; i++)
+      if (!in_frame[i+4]) beat[8*i+:8] = in_frame[i] ? ~data[8*i+:8] : '0;
+    return beat;
+  endfunction
+
+  always_ff @(posedge clk_i) begin
+    valid_q <= {valid_q[2:1], valid_i};
+    is_first_q <= {is_first_q[2:1], position_i == 0};
+    if (valid_i) begin
+      data_q <= data_i;
+      row_q <= position_i[6:LaneBits];
+      in_headers_q <= position_i[13:7] == 0;
+      left_q <= 15'(end_i) - 15'(position_i);
+      has_vlan_q <= has_vlan_i;
+      is_ipv6_q <= is_ipv6_i;
+    end
+    if (valid_q[1]) masked_q <= masked(data_q);
   end
 
   for (genvar i = 0; i < 32; i++) begin : gen_bit
     localparam logic [511:0] Row = riptide_crc_pkg::data_row(8 * Bytes, i);
-    assign state_d[i] = ^(masked & Row[8*Bytes-1:0]);
-  end
 
-  always_ff @(posedge clk_i) if (valid_i) state_o <= state_d;
+    always_ff @(posedge clk_i) begin
+      if (valid_q[2]) sum_q[i] <= ^(masked_q & Row[8*Bytes-1:0]);
+      if (valid_q[3]) state_o[i] <= sum_q[i] ^ (!is_first_q[3] && ^(state_o & Row[31:0]));
+    end
+  end
 endmodule

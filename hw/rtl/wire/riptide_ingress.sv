@@ -1,16 +1,25 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 // Takes frames from the wire and from loopback into the receive buffer, and judges each.
+//
+// Stage 1 takes a beat, and stage 2 gathers the headers. Stage 3 finds the frame's priority and its
+// ICRC's place. Stage 4 stores the beat, or takes a shed frame's space back. The parser, the
+// steering rules and the ICRC all end in stage 7, and stage 8 holds the verdict.
+//
+// No stage ever waits, so a beat is taken only while there is room for all that are on their way.
 module riptide_ingress
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
+  import riptide_wire_pkg::*;
 #(
     parameter int Bytes = 64,
     parameter capabilities_t Without = '0
 ) (
     input logic clk_i,
     input logic rst_i,
+    // Take every beat, and drop it.
+    input logic stops_i,
 
     // The wire's stream is at 0, and loopback's at 1.
     input  logic [1:0]                  valid_i,
@@ -19,121 +28,184 @@ module riptide_ingress
     input  logic [1:0][$clog2(Bytes):0] bytes_i,
     input  logic [1:0]                  last_i,
 
-    input port_t                 port_i,
-    input source_t [Sources-1:0] sources_i,
-    input  control_write_t          control_write_i,
-    output logic                 takes_loopback_o,
+    input  port_t                        port_i,
+    input  source_t        [Sources-1:0] sources_i,
+    input  control_write_t               control_write_i,
+    output logic                         takes_loopback_o,
 
-    // What is still in use of the buffer starts here.
-    input  position_t        tail_i,
-    input  logic             has_room_i,
-    // Each frame, good or not, and where the buffer is free after it.
-    output logic             frame_o,
-    output position_t        frame_end_o,
-    output logic             accepts_o,
-    output packet_t          packet_o,
-    output logic      [23:0] qp_o,
+    output logic                          store_o,
+    output logic [RxBits-1:$clog2(Bytes)] store_row_o,
+    output logic [           8*Bytes-1:0] store_data_o,
 
-    input  logic                    read_i,
-    input  position_t               read_position_i,
-    input  logic                    reads_held_i,
-    output logic      [8*Bytes-1:0] read_data_o,
-    // Writes that to the hold buffer, which is the other half of the same memory.
-    input  logic                    holds_i,
-    input  position_t               hold_position_i,
+    output verdict_t verdict_o,
+    output packet_t  packet_o,
+    output pause_t   pause_o,
 
-    output pause_t pause_o,
-    input logic is_half_full_i,
-    output position_t used_o,
+    // The oldest frame has left the buffer. What is still in use of it starts at the tail.
+    input  logic      retires_i,
+    input  position_t tail_i,
+    input  rx_frame_t frames_i,
+    output logic      is_half_full_o,
+    output logic      is_quarter_full_o,
 
     output counts_t counts_o,
     output length_t length_o,
     output logic    busy_o
 );
+  localparam int LaneBits = $clog2(Bytes);
   // Longer frames are counted no further, and are dropped as too long.
   localparam length_t Longest = length_t'(12288);
+  // At most five beats are taken after the one that uses up the room, and two frames.
+  localparam int SpareRows = 8;
+  localparam int SpareFrames = 4;
+
+  typedef logic [RxBits-LaneBits-1:0] row_t;
 
   typedef struct packed {
     logic valid;
+    logic first;
     logic last;
     logic from_wire;
-    logic is_shed;
+    logic stores;
     length_t position;
+    // The frame's length up to the end of this beat. Stage 1 has only the beat's own.
     length_t length;
-    position_t start;
-    position_t next;
   } beat_t;
 
-  beat_t checking_q, judging_q;
-  logic [8*Bytes-1:0] data, data_q;
+  beat_t beat1_q, beat2_q, beat3_q;
+  stored_t stored4_q, stored5_q, stored6_q, stored7_q;
+  logic [8*Bytes-1:0] data1_q, data2_q, data3_q;
   logic [1023:0] header_q;
-  logic [927:0] header;
-  pause_t pause;
+  length_t position_q, ip_length_q, ip_offset_q, longest_q;
+  row_t head_q, start_q, used_q, start, next;
+  rx_frame_t claimed_q;
+  logic [2:0] priority_q;
+  logic source_q, in_frame_q, has_rows_q, has_frames_q, has_room, takes, in_frame_d;
+  logic has_vlan_q, is_ipv6_q, is_control_q, was_crowded_q, sheds, is_oversize_q, is_runt_q, unused;
   frame_key_t key;
+  parsed_t parsed;
   logic [23:0] steered;
-  length_t position_q, icrc_start;
-  position_t head_q, start_q;
-  logic source, source_q, in_frame, has_room, takes, stores, sheds, was_crowded_q, has_vlan,
-      is_ipv6, unused;
-  logic [31:0] icrc_state, kind;
-  counts_t counts;
+  logic [31:0] icrc_state;
 
-  assign in_frame = position_q != 0;
-  assign source = in_frame ? source_q : valid_i[!source_q] ? !source_q : source_q;
-  assign has_room = used_o < position_t'(-Bytes) && (in_frame || has_room_i) && !holds_i;
-  assign used_o = head_q - tail_i;
+  assign has_room = has_rows_q && (in_frame_q || has_frames_q);
+  assign ready_o = {2{stops_i}} | {has_room && source_q, has_room && !source_q};
+  assign takes = valid_i[source_q] && has_room && !stops_i;
+  assign in_frame_d = takes ? !last_i[source_q] : in_frame_q;
+  assign unused = ^{header_q, tail_i, frames_i};
 
-  assign ready_o = 2'(has_room) << source;
-  assign takes = valid_i[source] && has_room;
-  assign stores = takes && position_q < Longest;
-  assign data = data_i[source];
-
-  // With PFC, the upper half of the buffer is for those priorities.
-  assign kind = position_q == length_t'(12 / Bytes * Bytes) ? data[96%(8*Bytes)+:32]
-      : header_q[127:96];
-  assign sheds = last_i[source] && !source && port_i.pfc != 0
-      && (in_frame ? was_crowded_q : is_half_full_i)
-      && !port_i.pfc[priority_of(port_i.dscp_priorities, kind)] && kind[15:0] != 16'h0888;
-
-  always_ff @(posedge clk_i) begin
-    checking_q.valid <= takes;
+  always_ff @(posedge clk_i) begin : stage_take
+    in_frame_q <= in_frame_d;
+    // The sources take turns, and the wire has the turn when neither wants it.
+    if (!in_frame_d) source_q <= valid_i[1] && !(source_q && valid_i[0]);
+    beat1_q <= '{
+        valid: takes && !rst_i,
+        first: !in_frame_q,
+        last: last_i[source_q],
+        from_wire: !source_q,
+        stores: position_q != Longest,
+        position: position_q,
+        length: length_t'(bytes_i[source_q])
+    };
     if (takes) begin
-      checking_q.last <= last_i[source];
-      {checking_q.from_wire, checking_q.is_shed} <= {!source, sheds};
-      checking_q.position <= position_q;
-      checking_q.length <= position_q + length_t'(bytes_i[source]);
-      checking_q.start <= in_frame ? start_q : head_q;
-      checking_q.next <= head_q + (stores ? position_t'(Bytes) : '0);
-      data_q <= data;
-      source_q <= source;
-      if (!in_frame) {start_q, was_crowded_q} <= {head_q, is_half_full_i};
-      for (int i = 0; i < 128; i += Bytes)
-        if (position_q == length_t'(i)) header_q[8*i+:8*Bytes] <= data;
-      if (stores)
-        {head_q, position_q} <= {head_q + position_t'(Bytes), position_q + length_t'(Bytes)};
-      if (last_i[source]) position_q <= '0;
-      if (sheds) head_q <= in_frame ? start_q : head_q;
+      data1_q <= source_q ? data_i[1] : data_i[0];
+      if (position_q != Longest) position_q <= position_q + length_t'(Bytes);
+      if (last_i[source_q]) position_q <= '0;
     end
-    judging_q <= checking_q;
-    if (rst_i) {checking_q.valid, judging_q.valid, position_q, head_q, source_q} <= '0;
+    if (rst_i) begin
+      in_frame_q <= 1'b0;
+      source_q <= 1'b0;
+      position_q <= '0;
+    end
   end
 
-  riptide_byte_ram #(
-      .Bytes(Bytes),
-      .Bits(RxBits),
-      .Rings(Without.flows ? 1 : 2),
-      .AlignedWrites(1'b1)
-  ) u_buffer (
+  always_ff @(posedge clk_i) begin : stage_gather
+    beat2_q <= beat1_q;
+    beat2_q.length <= beat1_q.position + beat1_q.length;
+    if (beat1_q.valid) begin
+      data2_q <= data1_q;
+      for (int at = 0; at < 128; at += Bytes)
+        if (beat1_q.position == length_t'(at)) header_q[8*at+:8*Bytes] <= data1_q;
+    end
+  end
+
+  always_ff @(posedge clk_i) begin : stage_classify
+    beat3_q <= beat2_q;
+    if (beat2_q.valid) begin
+      automatic logic has_vlan = swap16(header_q[8*12+:16]) == 16'h8100;
+      automatic logic is_ipv6 = has_vlan ? swap16(header_q[8*16+:16]) == 16'h86dd
+          : swap16(header_q[8*12+:16]) == 16'h86dd;
+      automatic logic [31:0] lengths = has_vlan ? header_q[8*20+:32] : header_q[8*16+:32];
+
+      data3_q <= data2_q;
+      has_vlan_q <= has_vlan;
+      is_ipv6_q <= is_ipv6;
+      ip_length_q <= length_t'(swap16(is_ipv6 ? lengths[31:16] : lengths[15:0]));
+      // Until the IP header's length has come, what stands in its place must not end the frame.
+      if (Bytes < 32 && beat2_q.position[13:4] == 0) ip_length_q <= 14'd64;
+      ip_offset_q <= has_vlan ? (is_ipv6 ? 14'd58 : 14'd18) : (is_ipv6 ? 14'd54 : 14'd14);
+      priority_q <= priority_of(port_i.dscp_priorities, header_q[8*12+:32]);
+      is_control_q <= swap16(header_q[8*12+:16]) == PauseType[31:16];
+    end
+  end
+
+  // With PFC, the upper half of the buffer is for those priorities.
+  assign sheds = beat3_q.last && beat3_q.from_wire && port_i.pfc != 0 && !port_i.pfc[priority_q]
+      && (beat3_q.first ? is_half_full_o : was_crowded_q) && !is_control_q;
+  assign start = beat3_q.first ? head_q : start_q;
+  assign next = head_q + row_t'(beat3_q.stores);
+
+  always_ff @(posedge clk_i) begin : stage_store
+    store_o <= beat3_q.valid && beat3_q.stores;
+    stored4_q <= '{
+        valid: beat3_q.valid && beat3_q.last,
+        from_wire: beat3_q.from_wire,
+        is_shed: sheds,
+        length: beat3_q.length,
+        start: position_t'(start) << LaneBits,
+        next: position_t'(next) << LaneBits
+    };
+    if (beat3_q.valid) begin
+      store_row_o <= head_q;
+      store_data_o <= data3_q;
+      start_q <= start;
+      head_q <= sheds ? start : next;
+      if (beat3_q.first) was_crowded_q <= is_half_full_o;
+    end
+    if (rst_i) head_q <= '0;
+  end
+
+  always_ff @(posedge clk_i) begin : stages_wait
+    stored5_q <= stored4_q;
+    stored6_q <= stored5_q;
+    stored7_q <= stored6_q;
+    longest_q <= port_i.mtu + 14'd18;
+    is_oversize_q <= stored6_q.length > longest_q;
+    is_runt_q <= stored6_q.length < 14;
+    busy_o <= beat1_q.valid || beat2_q.valid || beat3_q.valid || stored4_q.valid
+        || stored5_q.valid || stored6_q.valid || stored7_q.valid;
+  end
+
+  always_ff @(posedge clk_i) begin : room
+    claimed_q <= claimed_q + rx_frame_t'(beat1_q.valid && beat1_q.first)
+        - rx_frame_t'(stored4_q.valid && stored4_q.is_shed) - rx_frame_t'(retires_i);
+    used_q <= head_q - tail_i[RxBits-1:LaneBits];
+    has_rows_q <= used_q < row_t'(-SpareRows);
+    has_frames_q <= claimed_q < rx_frame_t'(RxFrames - SpareFrames);
+    is_half_full_o <= used_q[$high(used_q)] || frames_i[$high(frames_i)];
+    is_quarter_full_o <= used_q[$high(used_q)-:2] != 0 || frames_i[$high(frames_i)-:2] != 0;
+    if (rst_i) claimed_q <= '0;
+  end
+
+  riptide_parse #(
+      .HasFlows(!Without.flows)
+  ) u_parse (
       .clk_i,
-      .write_i(stores || holds_i),
-      .write_ring_i(holds_i),
-      .write_position_i(holds_i ? hold_position_i : head_q),
-      .write_bytes_i('0),
-      .write_data_i(holds_i ? read_data_o : data),
-      .read_ring_i(reads_held_i),
-      .read_i,
-      .read_position_i,
-      .read_data_o
+      .valid_i (beat2_q.valid && beat2_q.last),
+      .header_i(header_t'(header_q)),
+      .length_i(beat2_q.length),
+      .sources_i,
+      .key_o   (key),
+      .parsed_o(parsed)
   );
 
   riptide_icrc #(
@@ -141,57 +213,47 @@ module riptide_ingress
       .Checks(1'b1)
   ) u_icrc (
       .clk_i,
-      .valid_i(checking_q.valid),
-      .position_i(checking_q.position),
-      .data_i(data_q),
-      .has_vlan_i(has_vlan),
-      .is_ipv6_i(is_ipv6),
-      .end_i(icrc_start),
+      .valid_i(beat3_q.valid),
+      .position_i(beat3_q.position),
+      .data_i(data3_q),
+      .has_vlan_i(has_vlan_q),
+      .is_ipv6_i(is_ipv6_q),
+      .end_i(ip_length_q + ip_offset_q),
       .state_o(icrc_state)
   );
 
-  assign header = 928'(swap1024(header_q) >> 96);
+  if (Without.steering) begin : gen_no_steering
+    logic unused_steering;
 
-  riptide_parse #(
-      .HasFlows(!Without.flows)
-  ) u_parse (
+    assign unused_steering = ^{key, control_write_i};
+    assign takes_loopback_o = 1'b0;
+    assign steered = '0;
+  end else begin : gen_steering
+    riptide_steering u_steering (
+        .clk_i,
+        .rst_i,
+        .write_i(control_write_i),
+        .takes_loopback_o,
+        .valid_i(stored4_q.valid),
+        .key_i(key),
+        .from_wire_i(stored4_q.from_wire),
+        .qp_o(steered)
+    );
+  end
+
+  riptide_judge u_judge (
       .clk_i,
-      .header_i(header),
-      .has_vlan_o(has_vlan),
-      .is_ipv6_o(is_ipv6),
-      .end_o(icrc_start),
-      .valid_i(checking_q.valid && checking_q.last),
-      .start_i(checking_q.start),
-      .length_i(checking_q.length),
-      .icrc_ok_i(icrc_state == 0),
-      .from_wire_i(judging_q.from_wire),
       .port_i,
-      .sources_i,
-      .key_o(key),
-      .steered_i(Without.steering ? '0 : steered),
-      .accepts_o,
+      .frame_i(stored7_q),
+      .parsed_i(parsed),
+      .is_oversize_i(is_oversize_q),
+      .is_runt_i(is_runt_q),
+      .is_icrc_good_i(icrc_state == 0),
+      .steered_i(steered),
+      .verdict_o,
       .packet_o,
-      .qp_o,
-      .pause_o(pause),
-      .counts_o(counts)
+      .pause_o,
+      .counts_o,
+      .length_o
   );
-
-  riptide_steering u_steering (
-      .clk_i,
-      .rst_i,
-      .write_i(Without.steering ? '0 : control_write_i),
-      .takes_loopback_o,
-      .key_i(key),
-      .from_wire_i(judging_q.from_wire),
-      .qp_o(steered)
-  );
-
-  assign frame_o = judging_q.valid && judging_q.last && !judging_q.is_shed;
-  assign pause_o = '{frame_o ? pause.priorities : '0, pause.quanta};
-  assign frame_end_o = judging_q.next;
-  assign counts_o = frame_o ? counts : judging_q.valid && judging_q.is_shed
-      ? count(CounterDropBufferFull) : '0;
-  assign length_o = judging_q.length;
-  assign busy_o = checking_q.valid || judging_q.valid;
-  assign unused = ^{header_q, judging_q};
 endmodule

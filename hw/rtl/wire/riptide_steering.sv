@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 // The steering rules, all of which are compared with a frame at once, and the hash that spreads
-// frames over QPs.
+// frames over QPs. Stage 1 compares and hashes, stage 2 finds the first rule that matched, and
+// stage 3 chooses the QP.
 module riptide_steering
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -14,58 +15,78 @@ module riptide_steering
     // A rule takes frames from loopback.
     output logic takes_loopback_o,
 
+    input  logic              valid_i,
     input  frame_key_t        key_i,
     input  logic              from_wire_i,
-    // That of the first rule that matches, or 0.
+    // Three cycles later: the QP of the first rule that matches, or 0.
     output logic       [23:0] qp_o
 );
   localparam int HashBits = 5;
 
-  logic [Rules-1:0] hits, loops, spreads;
+  (* ram_style = "distributed" *) logic [23:0] queues[1<<HashBits];
+  control_write_t write_q;
+  logic [Rules-1:0] hits_q, loops, spreads;
   logic [Rules-1:0][23:0] qps;
-  logic [$clog2(Rules)-1:0] first;
-  logic [HashBits-1:0] hash;
-  logic [23:0] queues[1 << HashBits];
+  logic [$clog2(Rules)-1:0] first_q;
+  logic [HashBits-1:0] hash_q;
+  logic [23:0] spread_qp_q;
+  logic [2:1] valid_q;
+  logic has_hit_q;
 
-  function automatic logic writes(register_e array, int word);
-    return write_i.valid && write_i.offset == array + 16'(4 * word);
+  function automatic logic is_at(register_e array, int word);
+    return write_q.offset == array + 16'(4 * word);
   endfunction
 
   for (genvar i = 0; i < Rules; i++) begin : gen_rule
     rule_t rule_q;
     logic is_on_q, unused;
 
-    assign {qps[i], spreads[i]} = {rule_q.qp[23:0], rule_q.flags.spread};
+    assign qps[i] = rule_q.qp[23:0];
+    assign spreads[i] = rule_q.flags.spread;
     assign loops[i] = is_on_q && rule_q.flags.loopback;
-    assign hits[i] = (from_wire_i ? is_on_q : loops[i])
-        && ((key_i ^ rule_q.value) & rule_q.mask) == '0;
     assign unused = ^rule_q;
 
     always_ff @(posedge clk_i) begin
-      if (write_i.valid) begin
-        for (int word = 0; word < 32; word++)
-          if (writes(RegisterRules, 32 * i + word)) rule_q[32*word+:32] <= write_i.data;
+      if (valid_i) begin
+        hits_q[i] <= (from_wire_i ? is_on_q : loops[i])
+            && ((key_i ^ rule_q.value) & rule_q.mask) == '0;
       end
-      if (writes(RegisterRules, 32 * i + 31)) is_on_q <= write_i.data[23:0] != 0;
+      if (write_q.valid) begin
+        for (int word = 0; word < 32; word++)
+          if (is_at(RegisterRules, 32 * i + word)) rule_q[32*word+:32] <= write_q.data;
+        if (is_at(RegisterRules, 32 * i + 31)) is_on_q <= write_q.data[23:0] != 0;
+      end
       if (rst_i) is_on_q <= 1'b0;
     end
   end
 
   for (genvar i = 0; i < HashBits; i++) begin : gen_hash
     frame_key_t mask_q;
-    assign hash[i] = ^(key_i & mask_q);
+
     always_ff @(posedge clk_i) begin
-      for (int word = 0; word < $bits(mask_q) / 32; word++)
-        if (writes(RegisterSpreadMasks, 16 * i + word)) mask_q[32*word+:32] <= write_i.data;
+      if (valid_i) hash_q[i] <= ^(key_i & mask_q);
+      if (write_q.valid) begin
+        for (int word = 0; word < $bits(mask_q) / 32; word++)
+          if (is_at(RegisterSpreadMasks, 16 * i + word)) mask_q[32*word+:32] <= write_q.data;
+      end
     end
   end
 
   always_ff @(posedge clk_i) begin
-    if (write_i.valid && write_i.offset - RegisterSpreadQueues < 16'(4 << HashBits))
-      queues[write_i.offset[2+:HashBits]] <= write_i.data[23:0];
+    if (write_q.valid && write_q.offset >> HashBits + 2 == RegisterSpreadQueues >> HashBits + 2)
+      queues[write_q.offset[2+:HashBits]] <= write_q.data[23:0];
   end
 
-  assign takes_loopback_o = loops != 0;
-  assign first = $clog2(Rules)'(lowest(256'(hits)));
-  assign qp_o = hits == 0 ? '0 : spreads[first] ? queues[hash] : qps[first];
+  always_ff @(posedge clk_i) begin
+    write_q <= write_i;
+    takes_loopback_o <= loops != 0;
+    valid_q <= {valid_q[1], valid_i};
+    if (valid_q[1]) begin
+      has_hit_q <= hits_q != 0;
+      first_q <= '0;
+      for (int i = Rules - 1; i >= 0; i--) if (hits_q[i]) first_q <= $clog2(Rules)'(i);
+      spread_qp_q <= queues[hash_q];
+    end
+    if (valid_q[2]) qp_o <= !has_hit_q ? '0 : spreads[first_q] ? spread_qp_q : qps[first_q];
+  end
 endmodule

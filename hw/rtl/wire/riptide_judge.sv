@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// Decides in one stage whether a frame is accepted, for which QP, and what it counts as.
+module riptide_judge
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_wire_pkg::*;
+(
+    input logic clk_i,
+
+    input port_t          port_i,
+    input stored_t        frame_i,
+    input parsed_t        parsed_i,
+    input logic           is_oversize_i,
+    input logic           is_runt_i,
+    input logic           is_icrc_good_i,
+    // Where the steering rules send the frame, or 0.
+    input logic    [23:0] steered_i,
+
+    output verdict_t verdict_o,
+    output packet_t  packet_o,
+    output pause_t   pause_o,
+    output counts_t  counts_o,
+    output length_t  length_o
+);
+  localparam decoded_t Ethernet = '{
+      service: 2'(ServiceEthernet), operation: OpSend, first: 1'b1, last: 1'b1, default: '0
+  };
+
+  logic is_roce, is_steered, unused;
+
+  assign is_roce = parsed_i.is_roce && parsed_i.packet.sources != 0;
+  assign is_steered = steered_i != 0;
+  assign unused = ^port_i;
+
+  // The place in the receive buffer of a byte of the frame's headers.
+  function automatic position_t place_of(position_t offset);
+    return position_t'(RxBits'(frame_i.start + offset));
+  endfunction
+
+  always_ff @(posedge clk_i) begin
+    verdict_o.valid <= frame_i.valid && !frame_i.is_shed;
+    verdict_o.accepts <= 1'b0;
+    pause_o.priorities <= '0;
+    counts_o <= '0;
+    if (frame_i.valid) begin
+      if (frame_i.is_shed) begin
+        counts_o <= count(CounterDropBufferFull);
+      end else if (frame_i.from_wire && !port_i.is_open) begin
+        counts_o <= '0;
+      end else if (frame_i.from_wire && (parsed_i.is_pause || parsed_i.is_pfc)) begin
+        counts_o <= count(CounterRxPauses);
+        pause_o.priorities <= parsed_i.is_pfc ? parsed_i.words[8][7:0] & port_i.pfc
+            : {8{port_i.pfc == 0 && port_i.honours_pause}};
+      end else if (frame_i.from_wire && is_oversize_i) begin
+        counts_o <= count(CounterDropOversize);
+      end else if (is_roce) begin
+        if (!parsed_i.is_whole) counts_o <= count(CounterDropMalformed);
+        else if (!is_icrc_good_i) counts_o <= count(CounterIcrcErrors);
+        else if (!parsed_i.is_well_formed) counts_o <= count(CounterDropMalformed);
+        else if (!parsed_i.has_pkey) counts_o <= count(CounterRxPackets) | count(CounterDropPkey);
+        else begin
+          counts_o <= count(CounterRxPackets);
+          verdict_o.accepts <= 1'b1;
+        end
+      end else if (frame_i.from_wire || is_steered) begin
+        if (is_runt_i) begin
+          counts_o <= count(CounterDropMalformed);
+        end else if (is_steered) begin
+          counts_o <= count(CounterSteered);
+          verdict_o.accepts <= 1'b1;
+        end else if (parsed_i.mac[0] || parsed_i.mac == port_i.mac || port_i.promiscuous) begin
+          verdict_o.accepts <= 1'b1;
+        end else begin
+          counts_o <= count(CounterDropNotForUs);
+        end
+      end
+
+      for (int i = 0; i < 8; i++)
+        pause_o.quanta[i] <= parsed_i.is_pfc ? parsed_i.words[7-i] : parsed_i.words[8];
+      length_o <= frame_i.length;
+      verdict_o.next <= frame_i.next;
+      verdict_o.qp <= is_roce ? parsed_i.qp : is_steered ? steered_i : port_i.qp;
+      verdict_o.takes_receive <= !is_roce || parsed_i.packet.opcode.operation == OpSend
+          || parsed_i.packet.opcode.immediate;
+
+      packet_o <= parsed_i.packet;
+      packet_o.ip_header <= place_of(parsed_i.packet.ip_header);
+      packet_o.payload <= is_roce ? place_of(parsed_i.packet.payload) : frame_i.start;
+      if (!is_roce) begin
+        packet_o.opcode <= Ethernet;
+        packet_o.length <= frame_i.length;
+        packet_o.solicited <= 1'b0;
+        packet_o.offers <= 1'b0;
+        packet_o.has_vlan <= 1'b0;
+        packet_o.vlan <= '0;
+      end
+    end
+  end
+endmodule

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// The Ethernet port: ingress and egress, loopback between them, and flow control.
+module riptide_port
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_wire_pkg::*;
+#(
+    parameter int Bytes = 64,
+    parameter capabilities_t Without = '0,
+    parameter int LinkSpeed = 100_000
+) (
+    input logic clk_i,
+    input logic rst_i,
+    input clear_t clear_i,
+    // Begin no frame, and drop those that come.
+    input logic stops_i,
+    input logic [39:0] now_i,
+    input port_t port_i,
+    input source_t [Sources-1:0] sources_i,
+    input control_write_t control_write_i,
+
+    input logic rx_valid_i,
+    output logic rx_ready_o,
+    input logic [8*Bytes-1:0] rx_data_i,
+    input logic [$clog2(Bytes):0] rx_bytes_i,
+    input logic rx_last_i,
+    output logic tx_valid_o,
+    input logic tx_ready_i,
+    output logic [8*Bytes-1:0] tx_data_o,
+    output logic [$clog2(Bytes):0] tx_bytes_o,
+    output logic tx_last_o,
+
+    // The receive buffer's memory is in the mover. Frames start on a row.
+    output logic store_o,
+    output logic [RxBits-1:$clog2(Bytes)] store_row_o,
+    output logic [8*Bytes-1:0] store_data_o,
+
+    // As `riptide_arrivals` has them.
+    output logic [RxQueues-1:0] arrival_valid_o,
+    input logic [RxQueues-1:0] arrival_ready_i,
+    output arrival_t [RxQueues-1:0] arrival_o,
+    input logic packet_read_i,
+    input rx_frame_t packet_frame_i,
+    output packet_t packet_o,
+    input logic releases_i,
+    input rx_frame_t released_i,
+    input doorbells_t doorbells_rung_i,
+    input doorbells_t doorbells_taken_i,
+
+    // As `riptide_egress` has them.
+    input logic frame_write_i,
+    input tx_slot_t frame_slot_i,
+    input frame_t frame_i,
+    input logic fill_i,
+    input logic [TxBits-1:$clog2(Bytes)] fill_row_i,
+    input logic [8*Bytes-1:0] fill_data_i,
+    input logic [2*Bytes-1:0] fill_mask_i,
+    input departure_t departure_i,
+    output logic frees_o,
+    output tx_slot_t freed_o,
+    output logic [7:0] paused_o,
+
+    // Ingress counts at 0, and egress at 1.
+    output counts_t [1:0] counts_o,
+    output length_t tx_length_o,
+    output length_t rx_length_o,
+    output logic is_streaming_o,
+    output logic is_timing_o,
+    output logic busy_o
+);
+  verdict_t verdict;
+  packet_t packet;
+  pause_t pause;
+  position_t tail;
+  rx_frame_t frames;
+  logic [1:0] ingress_ready, egress_valid;
+  logic stops_q, retires, is_half_full, is_quarter_full, takes_loopback;
+  logic sends_pause, stops_peer, sent_pause, unused;
+  logic [3:0] busy;
+
+  assign rx_ready_o = ingress_ready[0];
+  assign tx_valid_o = egress_valid[0];
+  assign busy_o = busy != 0;
+  assign unused = ^clear_i.index;
+
+  always_ff @(posedge clk_i) stops_q <= stops_i || clear_i.valid;
+
+  riptide_ingress #(
+      .Bytes  (Bytes),
+      .Without(Without)
+  ) u_ingress (
+      .clk_i,
+      .rst_i,
+      .stops_i(stops_q),
+      .valid_i({egress_valid[1], rx_valid_i}),
+      .ready_o(ingress_ready),
+      .data_i({tx_data_o, rx_data_i}),
+      .bytes_i({tx_bytes_o, rx_bytes_i}),
+      .last_i({tx_last_o, rx_last_i}),
+      .port_i,
+      .sources_i,
+      .control_write_i,
+      .takes_loopback_o(takes_loopback),
+      .store_o,
+      .store_row_o,
+      .store_data_o,
+      .verdict_o(verdict),
+      .packet_o(packet),
+      .pause_o(pause),
+      .retires_i(retires),
+      .tail_i(tail),
+      .frames_i(frames),
+      .is_half_full_o(is_half_full),
+      .is_quarter_full_o(is_quarter_full),
+      .counts_o(counts_o[0]),
+      .length_o(rx_length_o),
+      .busy_o(busy[0])
+  );
+
+  riptide_arrivals u_arrivals (
+      .clk_i,
+      .rst_i,
+      .verdict_i(verdict),
+      .packet_i(packet),
+      .retires_o(retires),
+      .tail_o(tail),
+      .frames_o(frames),
+      .doorbells_rung_i,
+      .doorbells_taken_i,
+      .valid_o(arrival_valid_o),
+      .ready_i(arrival_ready_i),
+      .arrival_o,
+      .read_i(packet_read_i),
+      .read_frame_i(packet_frame_i),
+      .packet_o,
+      .releases_i,
+      .released_i,
+      .busy_o(busy[1])
+  );
+
+  if (Without.pause) begin : gen_no_pause
+    logic unused_pause;
+
+    assign unused_pause = ^{now_i, pause, is_half_full, is_quarter_full, sent_pause};
+    assign paused_o = '0;
+    assign sends_pause = 1'b0;
+    assign stops_peer = 1'b0;
+    assign is_timing_o = 1'b0;
+    assign busy[2] = 1'b0;
+  end else begin : gen_pause
+    riptide_pause #(
+        .LinkSpeed(LinkSpeed)
+    ) u_pause (
+        .clk_i,
+        .rst_i,
+        .now_i,
+        .port_i,
+        .received_i(pause),
+        .paused_o,
+        .is_half_full_i(is_half_full),
+        .is_quarter_full_i(is_quarter_full),
+        .sends_o(sends_pause),
+        .stops_peer_o(stops_peer),
+        .sent_i(sent_pause),
+        .is_timing_o,
+        .busy_o(busy[2])
+    );
+  end
+
+  riptide_egress #(
+      .Bytes  (Bytes),
+      .Without(Without)
+  ) u_egress (
+      .clk_i,
+      .rst_i,
+      .stops_i(stops_q),
+      .port_i,
+      .sources_i,
+      .loops_raw_i(takes_loopback),
+      .frame_write_i,
+      .frame_slot_i,
+      .frame_i,
+      .fill_i,
+      .fill_row_i,
+      .fill_data_i,
+      .fill_mask_i,
+      .departure_i,
+      .frees_o,
+      .freed_o,
+      .paused_i(paused_o),
+      .sends_pause_i(sends_pause),
+      .stops_peer_i(stops_peer),
+      .sent_pause_o(sent_pause),
+      .valid_o(egress_valid),
+      .ready_i({ingress_ready[1], tx_ready_i}),
+      .data_o(tx_data_o),
+      .bytes_o(tx_bytes_o),
+      .last_o(tx_last_o),
+      .counts_o(counts_o[1]),
+      .length_o(tx_length_o),
+      .is_streaming_o,
+      .busy_o(busy[3])
+  );
+endmodule
