@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+// The control region and the doorbell pages.
+//
+// One access is in hand at a time, which keeps their order. A write to the control region is over
+// in the cycle after it was taken, and so is a doorbell that finds room in the queue. A read takes
+// four cycles, and a few more for a counter.
+module riptide_registers
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+#(
+    parameter int Qps = 1024,
+    parameter int Cqs = 1024,
+    parameter int Srqs = 256,
+    parameter int Keys = 1024,
+    parameter int Handles = 256,
+    parameter int Contexts = 240,
+    parameter int RecordBlocks = 1024,
+    parameter capabilities_t Without = '0,
+    parameter int LinkSpeed = 100_000,
+    parameter int TimeScale = 1,
+    parameter int CountVectors = 4
+) (
+    input logic   clk_i,
+    // The bus is reset by the shell alone, and the rest also through the `Reset` register.
+    input logic   bus_rst_i,
+    input logic   rst_i,
+    input clear_t clear_i,
+
+    input  logic        bus_valid_i,
+    output logic        bus_ready_o,
+    input  logic        bus_write_i,
+    input  logic [24:0] bus_address_i,
+    input  logic [31:0] bus_data_i,
+    output logic        reply_valid_o,
+    input  logic        reply_ready_i,
+    output logic [31:0] reply_data_o,
+
+    input  logic [47:0] mac_i,
+    input  logic        link_up_i,
+    input  logic        is_ready_i,
+    input  logic        is_fatal_i,
+    output logic        resets_o,
+
+    output logic       doorbell_valid_o,
+    input  logic       doorbell_ready_i,
+    output doorbell_t  doorbell_o,
+    // How many have entered the queue.
+    output doorbells_t doorbells_o,
+
+    output logic           [63:12] command_ring_o,
+    output logic           [ 15:0] commands_posted_o,
+    output port_t                  port_o,
+    output settings_t              settings_o,
+    output control_write_t         control_write_o,
+
+    // As `riptide_counters` has them.
+    input counts_t [CountVectors-1:0] counts_i,
+    input length_t                    tx_length_i,
+    input length_t                    rx_length_i,
+
+    output logic busy_o
+);
+  localparam int DoorbellOffset = 'h1_0000;
+  localparam int FirstPage = DoorbellOffset >> 12;
+  localparam capabilities_t Always = '{atomics: 1'b1, fast_registration: 1'b1, default: '0};
+
+  typedef enum logic [2:0] {
+    Idle,
+    Write,
+    Ring,
+    Decode,
+    Count,
+    Select,
+    Reply
+  } state_e;
+
+  state_e state_d, state_q;
+  doorbell_t doorbell;
+  device_status_t status_q;
+  logic [63:0] total;
+  logic [31:0] data_q, value, value_q, tunable;
+  logic [24:0] address_q;
+  logic [15:0] offset;
+  logic takes, is_control, writes_q, is_counter, has_total, has_room, has_doorbell, is_empty;
+  logic is_clearing_q, is_started;
+
+  assign takes = bus_valid_i && bus_ready_o;
+  assign offset = address_q[15:0];
+  assign is_control = address_q[24:16] == 0;
+  assign is_counter = is_control && offset[15:9] == 7'(RegisterCounters >> 9) && offset[1:0] == 0
+      && offset[8:3] < 6'(NumCounter);
+  assign control_write_o = '{valid: writes_q, offset: offset, data: data_q};
+  assign busy_o = !bus_ready_o || !is_empty;
+
+  always_comb begin
+    state_d = state_q;
+    unique case (state_q)
+      Idle:
+      if (takes) begin
+        state_d = !bus_write_i ? Decode
+            : bus_address_i[24:16] != 0 && bus_address_i[1:0] == 0 ? Ring : Write;
+      end
+      // A core that has stopped for good drops what does not fit, so that it can still be reset.
+      Ring: if (has_room || status_q.fatal) state_d = Idle;
+      Decode: state_d = is_counter ? Count : Select;
+      Count: if (has_total) state_d = Reply;
+      Select: state_d = Reply;
+      Reply: if (!reply_valid_o) state_d = Idle;
+      default: state_d = Idle;
+    endcase
+  end
+
+  always_ff @(posedge clk_i) begin
+    state_q <= state_d;
+    bus_ready_o <= state_d == Idle;
+    if (takes) begin
+      address_q <= bus_address_i;
+      data_q <= bus_data_i;
+    end
+    writes_q <= takes && bus_write_i && bus_address_i[24:16] == 0 && bus_address_i[1:0] == 0;
+    resets_o <= writes_q && offset == RegisterReset && data_q[0];
+    status_q <= '{ready: is_ready_i && !resets_o, link_up: link_up_i, fatal: is_fatal_i,
+        started: is_started, default: '0};
+
+    if (state_q == Count) value_q <= total[32*offset[2]+:32];
+    if (state_q == Select) value_q <= is_control ? value | tunable : '0;
+    if (reply_ready_i) reply_valid_o <= 1'b0;
+    if (state_q == Reply && !reply_valid_o) begin
+      reply_valid_o <= 1'b1;
+      reply_data_o  <= value_q;
+    end
+    if (bus_rst_i) begin
+      state_q <= Idle;
+      bus_ready_o <= 1'b0;
+      writes_q <= 1'b0;
+      resets_o <= 1'b0;
+      reply_valid_o <= 1'b0;
+    end
+  end
+
+  always_comb begin
+    unique case (offset)
+      RegisterMagic: value = Magic;
+      RegisterVersion: value = Version;
+      RegisterCapabilities: value = Always | Optional & ~Without;
+      RegisterTimeScale: value = TimeScale;
+      RegisterStatus: value = status_q;
+      RegisterTimestampKhz: value = 1_000_000;
+      RegisterLinkSpeed: value = LinkSpeed;
+      RegisterPermanentMacLow: value = mac_i[31:0];
+      RegisterPermanentMacHigh: value = 32'(mac_i[47:32]);
+      RegisterDoorbellOffset: value = DoorbellOffset;
+      RegisterContexts: value = Contexts;
+      RegisterQps: value = Qps;
+      RegisterCqs: value = Cqs;
+      RegisterSrqs: value = Srqs;
+      RegisterKeys: value = Keys;
+      RegisterAddressHandles: value = Handles;
+      RegisterSources: value = Sources;
+      RegisterEventRings: value = EventRings;
+      RegisterMaxWorkEntries: value = MaxWorkEntries;
+      RegisterMaxCompletionEntries: value = MaxCompletionEntries;
+      RegisterMaxSges: value = MaxSges;
+      RegisterMaxReads: value = MaxReads;
+      RegisterReplayRecords: value = RecordBlocks * MaxReads;
+      RegisterMaxMtu: value = MaxMtu;
+      RegisterFlowSlots: value = Without.flows ? 0 : FlowSlots;
+      RegisterTidEntries: value = Without.flows ? 0 : TidEntries;
+      RegisterSteeringRules: value = Without.steering ? 0 : Rules;
+      RegisterStreamPorts: value = Without.streams ? 0 : 1;
+      default: value = '0;
+    endcase
+  end
+
+  // No context has the last number, which stands for any page beyond theirs.
+  assign doorbell = '{
+      owner: address_q[24:12] < 13'(FirstPage + Contexts) ? address_q[23:12] - 12'(FirstPage) : '1,
+      kind: offset[11:9],
+      index: {offset[8:2], data_q[31:16]},
+      count: data_q[15:0]
+  };
+  assign doorbell_valid_o = has_doorbell && !is_clearing_q;
+
+  always_ff @(posedge clk_i) begin
+    is_clearing_q <= rst_i || clear_i.valid;
+    if (state_q == Ring && has_room) doorbells_o <= doorbells_o + 1'b1;
+    if (rst_i) doorbells_o <= '0;
+  end
+
+  riptide_fifo #(
+      .T(doorbell_t),
+      .Depth(64)
+  ) u_doorbells (
+      .clk_i,
+      .rst_i,
+      .valid_i(state_q == Ring),
+      .ready_o(has_room),
+      .data_i (doorbell),
+      .valid_o(has_doorbell),
+      .ready_i(doorbell_ready_i && !is_clearing_q),
+      .data_o (doorbell_o),
+      .empty_o(is_empty)
+  );
+
+  riptide_settings #(
+      .Without(Without)
+  ) u_settings (
+      .clk_i,
+      .rst_i,
+      .write_i(control_write_o),
+      .link_up_i(status_q.link_up),
+      .tunable_o(tunable),
+      .is_started_o(is_started),
+      .command_ring_o,
+      .commands_posted_o,
+      .port_o,
+      .settings_o
+  );
+
+  riptide_counters #(
+      .CountVectors(CountVectors)
+  ) u_counters (
+      .clk_i,
+      .rst_i,
+      .clear_i,
+      .counts_i,
+      .tx_length_i,
+      .rx_length_i,
+      .reads_i(state_q == Count),
+      .index_i(offset[3+:$clog2(NumCounter)]),
+      .valid_o(has_total),
+      .value_o(total)
+  );
+
+`ifndef SYNTHESIS
+  assert property (@(posedge clk_i) disable iff (bus_rst_i) takes |-> state_q == Idle);
+`endif
+endmodule
