@@ -84,7 +84,7 @@ module riptide_registers
   logic [24:0] address_q;
   logic [15:0] offset;
   logic takes, is_control, writes_q, is_counter, has_total, has_room, has_doorbell, is_empty;
-  logic is_clearing_q, is_started;
+  logic is_clearing_q, is_resetting_q, is_started;
 
   assign takes = bus_valid_i && bus_ready_o;
   assign offset = address_q[15:0];
@@ -121,7 +121,9 @@ module riptide_registers
     end
     writes_q <= takes && bus_write_i && bus_address_i[24:16] == 0 && bus_address_i[1:0] == 0;
     resets_o <= writes_q && offset == RegisterReset && data_q[0];
-    status_q <= '{ready: is_ready_i && !resets_o, link_up: link_up_i, fatal: is_fatal_i,
+    // A read that follows a reset must not see `ready`, however long the core takes to drop it.
+    is_resetting_q <= resets_o || is_resetting_q && is_ready_i;
+    status_q <= '{ready: is_ready_i && !is_resetting_q, link_up: link_up_i, fatal: is_fatal_i,
         started: is_started, default: '0};
 
     if (state_q == Count) value_q <= total[32*offset[2]+:32];
@@ -136,6 +138,7 @@ module riptide_registers
       bus_ready_o <= 1'b0;
       writes_q <= 1'b0;
       resets_o <= 1'b0;
+      is_resetting_q <= 1'b0;
       reply_valid_o <= 1'b0;
     end
   end
