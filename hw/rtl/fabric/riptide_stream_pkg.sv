@@ -52,4 +52,17 @@ package riptide_stream_pkg;
     logic is_whole;
     frame_length_t filled;
   } stream_work_t;
+
+  // What the port knows of a beat from the fabric.
+  typedef struct packed {
+    // It begins a frame of the stream.
+    logic is_first;
+    logic is_last;
+    // It has all its bytes, or just those that the frame's length promises for the last beat.
+    logic is_full;
+    logic suits_end;
+    // With the first beat: no buffer can take the frame, and the length that the frame promises.
+    logic is_unfit;
+    frame_length_t length;
+  } stream_beat_t;
 endpackage
