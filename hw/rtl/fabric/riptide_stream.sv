@@ -259,7 +259,7 @@ module riptide_stream
 
   // A lookup samples the newest request's progress in the cycle in which it reads the label.
   always_ff @(posedge clk_i) begin
-    shown_posted_q <= posted_q;
+    shown_posted_q <= binding_i.valid ? '0 : posted_q;
     shown_q <= '{is_filling: state_q inside {Fill, Pad}, newest: newest_q, filled: filled_q};
     lookups_q <= {lookups_q[0], lookup_i};
     if (lookup_i) begin
