@@ -6,8 +6,9 @@ module riptide_core
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
-  import riptide_call_pkg::*;
+  import riptide_host_pkg::*;
   import riptide_stream_pkg::*;
+  import riptide_turn_pkg::*;
 #(
     // The bytes in a beat.
     parameter int Bytes = 64,
@@ -99,8 +100,7 @@ module riptide_core
     output logic [45:0] alarm_o
 );
   localparam int Objects = Qps > Cqs ? (Qps > Srqs ? Qps : Srqs) : (Cqs > Srqs ? Cqs : Srqs);
-  localparam int Sweep =
-      1 << $clog2((4 * Objects - 1) | (Keys - 1) | (Handles - 1) | (2 * Lines - 1));
+  localparam int Sweep = 1 << $clog2((4 * Objects - 1) | (Keys - 1) | (Handles - 1) | 4095);
 
   if (!(Bytes inside {8, 16, 32, 64})) begin : gen_bad_width
     $error("a beat must have 8, 16, 32 or 64 bytes");
@@ -119,70 +119,162 @@ module riptide_core
     $error("RIPTIDE_SMALL_BUFFERS leaves no room for flows: put them in `Without`");
   end
 
-  // Reset. One that software asks for first lets every access and frame that has begun end, so that
-  // no port sees half of one.
+  clear_t clear;
+  time_t now, deadline;
+  logic [63:0] nanoseconds;
+  logic rst, stops, is_ready, resets, is_dead, link_q, link_changed_q;
+  logic is_quiet, is_streaming, is_timing, dozes, has_deadline;
 
-  logic stopping_q, rst_q, clear_q, link_q, resets, is_dead, stops, dma_quiet, is_streaming;
-  logic has_deadline, is_timing, dozes;
-  logic [16:0] clear_index_q;
-  logic [63:0] now_q;
-  time_t now, alarm;
+  // A block's bit or vector is at its place in these.
+  typedef enum {
+    BlockTransport,
+    BlockMover,
+    BlockCqs,
+    BlockDma,
+    BlockCongestion,
+    BlockStream,
+    BlockPort,
+    BlockScheduler,
+    BlockRegisters,
+    BlockCommand,
+    BlockWorkCache,
+    BlockTranslate,
+    BlockAtomic,
+    BlockEvents,
+    Blocks
+  } block_e;
+  logic [Blocks-1:0] busy;
+  counts_t [BlockPort+1:0] counts;
+  length_t tx_length, rx_length;
 
-  assign stops = stopping_q || clear_q || is_dead;
-  assign now = now_q[10+:36];
-  assign has_alarm_o = has_deadline || is_timing || dozes;
-  assign alarm_o = is_timing || dozes ? 46'd128 - 46'(now_q[6:0]) : time_before(now, alarm)
-      ? {alarm, 10'd0} - now_q[45:0] : '0;
-
-  always_ff @(posedge clk_i) begin
-    {now_q, link_q} <= {now_q + 64'(tick_i), link_up_i};
-    rst_q <= rst_i || stopping_q && dma_quiet && !is_streaming;
-    if (clear_q)
-      {clear_q, clear_index_q} <= {clear_index_q != 17'(Sweep - 1), clear_index_q + 17'd1};
-    if (rst_q) {stopping_q, clear_q, clear_index_q} <= {2'b01, 17'd0};
-    if (resets) stopping_q <= 1'b1;
-    if (rst_i) now_q <= '0;
-  end
-
+  // Control
   port_t port;
   settings_t settings;
   source_t [Sources-1:0] sources;
-  doorbell_t doorbell;
-  sent_t sent;
-  packet_t packet;
-  frame_t frame;
-  position_t tx_position, rx_position, hold_position, fill_position;
-  length_t tx_length, rx_length;
-  counts_t engine_counts, port_counts, stream_counts;
   control_write_t control_write;
+  doorbell_t doorbell;
+  doorbells_t doorbells_rung, doorbells_taken;
+  order_t order;
+  finding_t finding;
+  handle_write_t handle_write;
+  event_ring_write_t ring_write;
+  window_write_t window_write;
+  logic [63:12] command_ring;
+  logic [15:0] commands_posted;
+  logic [Sources-1:0] has_vlan;
+  logic [4:0] drain, drained;
+  logic doorbell_valid, doorbell_ready, order_valid, marked;
+
+  // Scheduling
+  ready_t [Scheduled-1:0] ready;
+  outcome_t outcome;
+  room_t room;
+  tx_slot_t [1:0] slots;
+  tx_use_t tx_use;
+  prefetch_t prefetch;
+  rate_request_t rate;
+  pace_t pace;
+  index_t pace_index, wake;
+  logic [Scheduled-1:0] ready_valid, ready_ready;
+  logic [1:0] has_slot, takes_slot;
+  logic prefetch_valid, prefetch_ready, rate_valid, can_tell_rate, pace_read, wake_valid, wake_ready;
+
+  // Work requests, and what they make move
+  work_t work;
+  spared_t spared, now_spared;
+  move_t move;
+  barriers_t barriers;
+  report_t [1:0] reports;
+  cq_job_t cq_job;
+  event_request_t event_request;
+  access_job_t atomic_job;
+  atomic_result_t atomic_result;
+  logic [511:0] line_data;
+  logic [1:0] line, report_valid, report_ready;
+  logic probe, is_missing, line_failed, move_valid, can_move, unused_claimed;
+  logic cq_valid, cq_ready, event_valid, event_ready, atomic_valid, atomic_ready;
+
+  // Host memory
+  question_t [Translators-1:0] questions;
+  answer_t answer;
+  read_t [Readers-1:0] reads;
+  piece_t piece;
+  write_t [Writers-1:0] writes;
+  logic [Translators-1:0] question_valid, question_ready;
+  logic [Readers-1:0] read_valid, read_ready;
+  logic [Writers-1:0] write_valid, write_ready;
+  logic [8*Bytes-1:0] piece_data, payload_data;
+  logic [63:0] payload_address;
+  logic [12:0] payload_length;
+  logic payload_valid, payload_ready, payload_last, interrupts;
+
+  // The Ethernet port
+  arrival_t [RxQueues-1:0] arrivals;
+  packet_t packet;
+  rx_frame_t packet_frame, released;
+  frame_t frame;
+  departure_t departure;
+  tx_slot_t freed;
+  logic [RxQueues-1:0] arrival_valid, arrival_ready;
+  logic [RxBits-1:$clog2(Bytes)] store_row;
+  logic [TxBits-1:$clog2(Bytes)] fill_row;
+  logic [8*Bytes-1:0] store_data, fill_data;
+  logic [2*Bytes-1:0] fill_mask;
+  logic [7:0] paused;
+  logic packet_read, releases, stores, frame_write, fills, frees;
+
+  // The stream port
   binding_t binding;
   credit_t credit;
   headway_t headway;
   stream_t stream;
   stream_work_t stream_work;
-  stream_position_t stream_position;
+  position_t stream_position;
   index_t stream_index;
-  logic tells, needs_stream, stream_read, reads_payload;
-  dma_t [2:0] dma;
-  logic [2:0] dma_ready;
-  logic [8*Bytes-1:0] rx_read_data, stream_data, fill_data;
-  logic [$clog2(Bytes):0] fill_bytes;
-  logic [63:12] command_ring;
-  logic [23:0] packet_qp;
-  logic [15:0] commands_posted;
-  logic [$clog2(EventRings)-1:0] event_ring;
-  logic [$clog2(RxFrames)-1:0] packet_index, release_index;
-  logic [$clog2(TxFrames)-1:0] tx_number, fill_frame;
-  logic has_doorbell, takes_doorbell, event_doorbell, has_sent, takes_sent;
-  logic has_packet, holds_packet, next_packet, takes_packet, releases;
-  logic can_send, asks_payload, is_fenced, fills_line, fills_frame, filled, rx_read, reads_held,
-      holds;
-  logic interrupts;
-  logic [4:0] busy;
+  logic [8*Bytes-1:0] stream_data;
+  logic tells, looks_up, stream_read;
 
+  assign now = nanoseconds[10+:36];
   assign interrupt_valid_o = interrupts && !Without.interrupts;
-  assign busy_o = stopping_q || rst_q || clear_q || link_q != link_up_i
-      || (is_dead ? !dma_quiet || is_streaming : busy != 0);
+
+  for (genvar i = 0; i < Sources; i++) begin : gen_source
+    assign has_vlan[i] = sources[i].has_vlan;
+  end
+
+  always_ff @(posedge clk_i) begin
+    link_q <= link_up_i;
+    link_changed_q <= link_q != link_up_i && !clear.valid;
+  end
+
+  riptide_reset #(
+      .Sweep(Sweep)
+  ) u_reset (
+      .clk_i,
+      .rst_i,
+      .resets_i(resets),
+      .is_fatal_i(is_dead),
+      .is_quiet_i(is_quiet && !is_streaming),
+      .rst_o(rst),
+      .clear_o(clear),
+      .stops_o(stops),
+      .is_ready_o(is_ready)
+  );
+
+  riptide_time u_time (
+      .clk_i,
+      .rst_i,
+      .tick_i,
+      .now_o(nanoseconds),
+      .is_active_i(!is_ready || link_q != link_up_i || bus_valid_i && bus_write_i || rx_valid_i
+          || completion_valid_i || stream_tvalid_i && stream_tready_o
+          || (is_dead ? !is_quiet || is_streaming : busy != 0)),
+      .polls_i(is_timing || dozes),
+      .has_deadline_i(has_deadline && !is_dead),
+      .deadline_i(deadline),
+      .busy_o,
+      .has_alarm_o,
+      .alarm_o
+  );
 
   riptide_registers #(
       .Qps(Qps),
@@ -194,132 +286,459 @@ module riptide_core
       .RecordBlocks(RecordBlocks),
       .Without(Without),
       .LinkSpeed(LinkSpeed),
-      .TimeScale(TimeScale)
+      .TimeScale(TimeScale),
+      .CountVectors(BlockPort + 2)
   ) u_registers (
+      .clk_i,
       .bus_rst_i(rst_i),
-      .rst_i(rst_q),
-      .clear_i(clear_q),
-      .is_ready_i(!(stopping_q || rst_q || clear_q)),
+      .rst_i(rst),
+      .clear_i(clear),
+      .bus_valid_i,
+      .bus_ready_o,
+      .bus_write_i,
+      .bus_address_i,
+      .bus_data_i,
+      .reply_valid_o,
+      .reply_ready_i,
+      .reply_data_o,
+      .mac_i,
+      .link_up_i,
+      .is_ready_i(is_ready),
       .is_fatal_i(is_dead),
       .resets_o(resets),
-      .doorbell_valid_o(has_doorbell),
-      .doorbell_ready_i(takes_doorbell),
+      .doorbell_valid_o(doorbell_valid),
+      .doorbell_ready_i(doorbell_ready),
       .doorbell_o(doorbell),
-      .event_doorbell_o(event_doorbell),
-      .event_ring_o(event_ring),
+      .doorbells_o(doorbells_rung),
       .command_ring_o(command_ring),
       .commands_posted_o(commands_posted),
       .port_o(port),
       .settings_o(settings),
       .control_write_o(control_write),
-      .counts_i(engine_counts | port_counts | stream_counts
-          | (reads_payload ? count(CounterPayloadReads) : '0)
-          | (completion_valid_i && completion_last_i && completion_failed_i
-          ? count(CounterDmaErrors) : '0)),
+      .counts_i(counts),
       .tx_length_i(tx_length),
       .rx_length_i(rx_length),
-      .busy_o(busy[0]),
-      .*
+      .busy_o(busy[BlockRegisters])
   );
 
-  riptide_engine #(
+  riptide_command #(
       .Bytes(Bytes),
       .Qps(Qps),
       .Cqs(Cqs),
       .Srqs(Srqs),
-      .Objects(Objects),
-      .Keys(Keys),
       .Handles(Handles),
       .Contexts(Contexts),
       .RecordBlocks(RecordBlocks),
-      .Without(Without),
-      .LinkSpeed(LinkSpeed)
-  ) u_engine (
+      .Without(Without)
+  ) u_command (
       .clk_i,
-      .rst_i(rst_q),
-      .clear_i(clear_q),
-      .clear_index_i(clear_index_q),
+      .rst_i(rst),
+      .clear_i(clear),
+      .ring_i(command_ring),
+      .posted_i(commands_posted),
+      .doorbells_rung_i(doorbells_rung),
+      .doorbells_taken_i(doorbells_taken),
+      .may_select_i(settings.selective_repeat),
+      .is_fatal_o(is_dead),
+      .order_valid_o(order_valid),
+      .order_o(order),
+      .finding_i(finding),
+      .barriers_i(barriers),
+      .marked_i(marked),
+      .read_valid_o(read_valid[ReaderCommand]),
+      .read_ready_i(read_ready[ReaderCommand]),
+      .read_o(reads[ReaderCommand]),
+      .piece_i(piece),
+      .piece_data_i(piece_data),
+      .write_valid_o(write_valid[WriterCommand]),
+      .write_ready_i(write_ready[WriterCommand]),
+      .write_o(writes[WriterCommand]),
+      .question_valid_o(question_valid[TranslatorCommand]),
+      .question_ready_i(question_ready[TranslatorCommand]),
+      .question_o(questions[TranslatorCommand]),
+      .answer_i(answer),
+      .handle_write_o(handle_write),
+      .sources_o(sources),
+      .ring_write_o(ring_write),
+      .window_write_o(window_write),
+      .binding_o(binding),
+      .stream_i(stream),
+      .drain_o(drain),
+      .drained_i(drained),
+      .busy_o(busy[BlockCommand])
+  );
+
+  riptide_transport #(
+      .Qps(Qps),
+      .Srqs(Srqs),
+      .Keys(Keys),
+      .Handles(Handles),
+      .RecordBlocks(RecordBlocks),
+      .Without(Without)
+  ) u_transport (
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
       .stops_i(stops),
-      .nanoseconds_i(now_q),
+      .now_i(now),
       .settings_i(settings),
       .port_mtu_i(port.mtu),
-      .link_changed_i(link_q != link_up_i && !clear_q),
-      .sources_o(sources),
-      .command_ring_i(command_ring),
-      .commands_posted_i(commands_posted),
-      .has_doorbell_i(has_doorbell),
+      .dscp_priorities_i(port.dscp_priorities),
+      .has_vlan_i(has_vlan),
+      .handle_write_i(handle_write),
+      .doorbell_valid_i(doorbell_valid),
+      .doorbell_ready_o(doorbell_ready),
       .doorbell_i(doorbell),
-      .takes_doorbell_o(takes_doorbell),
-      .event_doorbell_i(event_doorbell),
-      .event_ring_i(event_ring),
-      .event_count_i(bus_data_i[15:0]),
-      .has_packet_i(has_packet),
-      .packet_qp_i(packet_qp),
-      .packet_index_i(packet_index),
+      .doorbells_o(doorbells_taken),
+      .arrival_valid_i(arrival_valid),
+      .arrival_ready_o(arrival_ready),
+      .arrival_i(arrivals),
+      .packet_read_o(packet_read),
+      .packet_frame_o(packet_frame),
       .packet_i(packet),
-      .holds_packet_o(holds_packet),
-      .next_packet_o(next_packet),
-      .takes_packet_o(takes_packet),
-      .can_send_i(can_send),
-      .position_i(tx_position),
+      .report_valid_i(report_valid),
+      .report_ready_o(report_ready),
+      .report_i(reports),
+      .order_valid_i(order_valid),
+      .order_i(order),
+      .finding_o(finding),
+      .ready_valid_i(ready_valid),
+      .ready_ready_o(ready_ready),
+      .ready_i(ready),
+      .outcome_o(outcome),
+      .room_i(room),
+      .has_slot_i(has_slot),
+      .slots_i(slots),
+      .takes_slot_o(takes_slot),
+      .use_o(tx_use),
+      .probe_o(probe),
+      .work_o(work),
+      .line_o(line),
+      .spared_o(spared),
+      .data_i(line_data),
+      .is_missing_i(is_missing),
+      .failed_i(line_failed),
+      .spared_i(now_spared),
+      .move_valid_o(move_valid),
+      .can_move_i(can_move),
+      .move_o(move),
+      .barriers_i(barriers),
+      .atomic_i(atomic_result),
+      .frame_write_o(frame_write),
       .frame_o(frame),
-      .has_sent_i(has_sent),
-      .sent_i(sent),
-      .takes_sent_o(takes_sent),
-      .binding_o(binding),
-      .credit_o(credit),
-      .headway_o(headway),
+      .rate_valid_o(rate_valid),
+      .can_tell_rate_i(can_tell_rate),
+      .rate_o(rate),
+      .pace_read_o(pace_read),
+      .pace_index_o(pace_index),
+      .pace_i(pace),
       .stream_i(stream),
       .tells_o(tells),
+      .looks_up_o(looks_up),
       .stream_index_o(stream_index),
       .stream_work_i(stream_work),
-      .dma_o(dma),
-      .dma_ready_i(dma_ready),
-      .is_fenced_i(is_fenced),
-      .fills_i(fills_line),
-      .fill_position_i(fill_position),
-      .fill_data_i(completion_data_i),
-      .fill_last_i(completion_last_i),
-      .fill_failed_i(completion_failed_i),
-      .counts_o(engine_counts),
-      .is_fatal_o(is_dead),
+      .credit_o(credit),
+      .counts_o(counts[BlockTransport]),
+      .busy_o(busy[BlockTransport])
+  );
+
+  riptide_scheduler #(
+      .Qps(Qps)
+  ) u_scheduler (
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
+      .now_i(now),
+      .outcome_i(outcome),
+      .wake_valid_i(wake_valid),
+      .wake_ready_o(wake_ready),
+      .wake_i(wake),
+      .valid_o(ready_valid),
+      .ready_i(ready_ready),
+      .ready_o(ready),
+      .paused_i(paused),
+      .takes_slot_i(takes_slot),
+      .use_i(tx_use),
+      .frees_i(frees),
+      .freed_i(freed),
+      .has_slot_o(has_slot),
+      .slots_o(slots),
+      .room_o(room),
+      .prefetch_valid_o(prefetch_valid),
+      .prefetch_ready_i(prefetch_ready),
+      .prefetch_o(prefetch),
+      .headway_o(headway),
       .has_alarm_o(has_deadline),
-      .alarm_o(alarm),
-      .dozes_o(dozes),
-      .busy_o(busy[1])
+      .alarm_o(deadline),
+      .busy_o(busy[BlockScheduler])
+  );
+
+  if (Without.congestion_control) begin : gen_no_congestion
+    logic unused;
+    assign unused = ^{rate_valid, rate, pace_read, pace_index, wake_ready};
+    assign can_tell_rate = 1'b1;
+    assign pace = '0;
+    assign wake_valid = 1'b0;
+    assign wake = '0;
+    assign dozes = 1'b0;
+    assign counts[BlockCongestion] =
+        rate_valid && rate.operation == RateCnp ? count(CounterCnpsIgnored) : '0;
+    assign busy[BlockCongestion] = 1'b0;
+  end else begin : gen_congestion
+    riptide_congestion #(
+        .Qps(Qps),
+        .LinkSpeed(LinkSpeed)
+    ) u_congestion (
+        .clk_i,
+        .rst_i(rst),
+        .clear_i(clear),
+        .now_i(nanoseconds),
+        .settings_i(settings),
+        .valid_i(rate_valid),
+        .request_i(rate),
+        .has_room_o(can_tell_rate),
+        .pace_read_i(pace_read),
+        .pace_index_i(pace_index),
+        .pace_o(pace),
+        .wake_valid_o(wake_valid),
+        .wake_ready_i(wake_ready),
+        .wake_o(wake),
+        .dozes_o(dozes),
+        .counts_o(counts[BlockCongestion]),
+        .busy_o(busy[BlockCongestion])
+    );
+  end
+
+  riptide_work_cache #(
+      .Bytes(Bytes)
+  ) u_work_cache (
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
+      .probe_i(probe),
+      .work_i(work),
+      .line_i(line),
+      .spared_i(spared),
+      .data_o(line_data),
+      .is_missing_o(is_missing),
+      .failed_o(line_failed),
+      .is_claimed_o(unused_claimed),
+      .spared_o(now_spared),
+      .prefetch_valid_i(prefetch_valid),
+      .prefetch_ready_o(prefetch_ready),
+      .prefetch_i(prefetch),
+      .question_valid_o(question_valid[TranslatorWork]),
+      .question_ready_i(question_ready[TranslatorWork]),
+      .question_o(questions[TranslatorWork]),
+      .answer_i(answer),
+      .read_valid_o(read_valid[ReaderWork]),
+      .read_ready_i(read_ready[ReaderWork]),
+      .read_o(reads[ReaderWork]),
+      .piece_i(piece),
+      .piece_data_i(piece_data),
+      .drain_i(drain[0]),
+      .drained_o(drained[0]),
+      .busy_o(busy[BlockWorkCache])
+  );
+
+  riptide_translate #(
+      .Bytes(Bytes),
+      .HasFlows(!Without.flows)
+  ) u_translate (
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
+      .question_valid_i(question_valid),
+      .question_ready_o(question_ready),
+      .question_i(questions),
+      .answer_o(answer),
+      .read_valid_o(read_valid[ReaderPages]),
+      .read_ready_i(read_ready[ReaderPages]),
+      .read_o(reads[ReaderPages]),
+      .piece_i(piece),
+      .piece_data_i(piece_data),
+      .drain_i(drain[1]),
+      .drained_o(drained[1]),
+      .busy_o(busy[BlockTranslate])
+  );
+
+  riptide_mover #(
+      .Bytes(Bytes),
+      .Qps(Qps),
+      .Without(Without)
+  ) u_mover (
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
+      .stops_i(stops),
+      .move_valid_i(move_valid),
+      .move_i(move),
+      .has_room_o(can_move),
+      .barriers_o(barriers),
+      .window_write_i(window_write),
+      .question_valid_o(question_valid[TranslatorMoves]),
+      .question_ready_i(question_ready[TranslatorMoves]),
+      .question_o(questions[TranslatorMoves]),
+      .answer_i(answer),
+      .read_valid_o(read_valid[ReaderPayload]),
+      .read_ready_i(read_ready[ReaderPayload]),
+      .read_o(reads[ReaderPayload]),
+      .piece_i(piece),
+      .piece_data_i(piece_data),
+      .payload_valid_o(payload_valid),
+      .payload_ready_i(payload_ready),
+      .payload_address_o(payload_address),
+      .payload_length_o(payload_length),
+      .payload_data_o(payload_data),
+      .payload_last_o(payload_last),
+      .store_i(stores),
+      .store_row_i(store_row),
+      .store_data_i(store_data),
+      .releases_o(releases),
+      .released_o(released),
+      .fill_o(fills),
+      .fill_row_o(fill_row),
+      .fill_data_o(fill_data),
+      .fill_mask_o(fill_mask),
+      .departure_o(departure),
+      .dscp_priorities_i(port.dscp_priorities),
+      .stream_read_o(stream_read),
+      .stream_position_o(stream_position),
+      .stream_data_i(stream_data),
+      .cq_valid_o(cq_valid),
+      .cq_ready_i(cq_ready),
+      .cq_o(cq_job),
+      .report_valid_o(report_valid[0]),
+      .report_ready_i(report_ready[0]),
+      .report_o(reports[0]),
+      .atomic_valid_o(atomic_valid),
+      .atomic_ready_i(atomic_ready),
+      .atomic_o(atomic_job),
+      .counts_o(counts[BlockMover]),
+      .busy_o(busy[BlockMover])
+  );
+
+  riptide_atomic #(
+      .Bytes(Bytes)
+  ) u_atomic (
+      .clk_i,
+      .rst_i(rst),
+      .valid_i(atomic_valid),
+      .ready_o(atomic_ready),
+      .job_i(atomic_job),
+      .read_valid_o(read_valid[ReaderAtomic]),
+      .read_ready_i(read_ready[ReaderAtomic]),
+      .read_o(reads[ReaderAtomic]),
+      .piece_i(piece),
+      .piece_data_i(piece_data),
+      .write_valid_o(write_valid[WriterAtomic]),
+      .write_ready_i(write_ready[WriterAtomic]),
+      .write_o(writes[WriterAtomic]),
+      .result_o(atomic_result),
+      .drain_i(drain[2]),
+      .drained_o(drained[2]),
+      .busy_o(busy[BlockAtomic])
+  );
+
+  riptide_cqs #(
+      .Bytes(Bytes),
+      .Cqs(Cqs),
+      .Qps(Qps)
+  ) u_cqs (
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
+      .now_i(nanoseconds),
+      .valid_i(cq_valid),
+      .ready_o(cq_ready),
+      .job_i(cq_job),
+      .question_valid_o(question_valid[TranslatorCq]),
+      .question_ready_i(question_ready[TranslatorCq]),
+      .question_o(questions[TranslatorCq]),
+      .answer_i(answer),
+      .read_valid_o(read_valid[ReaderCq]),
+      .read_ready_i(read_ready[ReaderCq]),
+      .read_o(reads[ReaderCq]),
+      .piece_i(piece),
+      .piece_data_i(piece_data),
+      .write_valid_o(write_valid[WriterCq]),
+      .write_ready_i(write_ready[WriterCq]),
+      .write_o(writes[WriterCq]),
+      .event_valid_o(event_valid),
+      .event_ready_i(event_ready),
+      .event_o(event_request),
+      .report_valid_o(report_valid[1]),
+      .report_ready_i(report_ready[1]),
+      .report_o(reports[1]),
+      .marked_o(marked),
+      .counts_o(counts[BlockCqs]),
+      .busy_o(busy[BlockCqs])
+  );
+
+  riptide_events #(
+      .Objects(Objects),
+      .Qps(Qps)
+  ) u_events (
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
+      .valid_i(event_valid),
+      .ready_o(event_ready),
+      .request_i(event_request),
+      .link_changed_i(link_changed_q),
+      .ring_write_i(ring_write),
+      .control_write_i(control_write),
+      .write_valid_o(write_valid[WriterEvents]),
+      .write_ready_i(write_ready[WriterEvents]),
+      .write_o(writes[WriterEvents]),
+      .drain_i(drain[3]),
+      .drained_o(drained[3]),
+      .busy_o(busy[BlockEvents])
   );
 
   riptide_dma #(
       .Bytes(Bytes)
   ) u_dma (
-      .rst_i(rst_i || rst_q),
+      .clk_i,
+      .rst_i(rst),
+      .stops_i(stops),
+      .read_valid_i(read_valid),
+      .read_ready_o(read_ready),
+      .read_i(reads),
+      .piece_o(piece),
+      .piece_data_o(piece_data),
+      .write_valid_i(write_valid),
+      .write_ready_o(write_ready),
+      .write_i(writes),
+      .payload_valid_i(payload_valid),
+      .payload_ready_o(payload_ready),
+      .payload_address_i(payload_address),
+      .payload_length_i(payload_length),
+      .payload_data_i(payload_data),
+      .payload_last_i(payload_last),
+      .dma_valid_o,
+      .dma_ready_i,
+      .dma_write_o,
+      .dma_address_o,
+      .dma_length_o,
+      .dma_tag_o,
+      .dma_data_o,
+      .dma_last_o,
+      .completion_valid_i,
+      .completion_tag_i,
+      .completion_offset_i,
+      .completion_bytes_i,
+      .completion_data_i,
+      .completion_last_i,
+      .completion_failed_i,
       .interrupt_valid_o(interrupts),
       .interrupt_ready_i(interrupt_ready_i || Without.interrupts),
-      .stops_i(stops),
-      .command_i(dma),
-      .ready_o(dma_ready),
-      .frame_i(tx_number),
-      .asks_o(asks_payload),
-      .reads_payload_o(reads_payload),
-      .is_fenced_o(is_fenced),
-      .read_o(rx_read),
-      .read_position_o(rx_position),
-      .reads_held_o(reads_held),
-      .read_data_i(rx_read_data),
-      .holds_o(holds),
-      .hold_position_o(hold_position),
-      .release_o(releases),
-      .release_index_o(release_index),
-      .fills_frame_o(fills_frame),
-      .fills_line_o(fills_line),
-      .fill_position_o(fill_position),
-      .fill_frame_o(fill_frame),
-      .fill_bytes_o(fill_bytes),
-      .fill_data_o(fill_data),
-      .filled_o(filled),
-      .is_quiet_o(dma_quiet),
-      .busy_o(busy[2]),
-      .*
+      .interrupt_vector_o,
+      .drain_i(drain[4]),
+      .drained_o(drained[4]),
+      .is_quiet_o(is_quiet),
+      .counts_o(counts[BlockDma]),
+      .busy_o(busy[BlockDma])
   );
 
   riptide_port #(
@@ -327,135 +746,156 @@ module riptide_core
       .Without(Without),
       .LinkSpeed(LinkSpeed)
   ) u_port (
-      .rst_i(rst_q),
+      .clk_i,
+      .rst_i(rst),
+      .clear_i(clear),
       .stops_i(stops),
-      .now_i(now_q[39:0]),
+      .now_i(nanoseconds[39:0]),
       .port_i(port),
       .sources_i(sources),
       .control_write_i(control_write),
-      .has_packet_o(has_packet),
-      .packet_qp_o(packet_qp),
-      .packet_index_o(packet_index),
+      .rx_valid_i,
+      .rx_ready_o,
+      .rx_data_i,
+      .rx_bytes_i,
+      .rx_last_i,
+      .tx_valid_o,
+      .tx_ready_i,
+      .tx_data_o,
+      .tx_bytes_o,
+      .tx_last_o,
+      .store_o(stores),
+      .store_row_o(store_row),
+      .store_data_o(store_data),
+      .arrival_valid_o(arrival_valid),
+      .arrival_ready_i(arrival_ready),
+      .arrival_o(arrivals),
+      .packet_read_i(packet_read),
+      .packet_frame_i(packet_frame),
       .packet_o(packet),
-      .holds_packet_i(holds_packet),
-      .next_packet_i(next_packet),
-      .takes_packet_i(takes_packet),
-      .release_i(releases),
-      .release_index_i(release_index),
-      .read_i(rx_read),
-      .read_position_i(rx_position),
-      .reads_held_i(reads_held),
-      .read_data_o(rx_read_data),
-      .holds_i(holds),
-      .hold_position_i(hold_position),
-      .can_send_o(can_send),
-      .position_o(tx_position),
-      .number_o(tx_number),
-      .asks_i(asks_payload),
+      .releases_i(releases),
+      .released_i(released),
+      .doorbells_rung_i(doorbells_rung),
+      .doorbells_taken_i(doorbells_taken),
+      .frame_write_i(frame_write),
+      .frame_slot_i(tx_use.slot),
       .frame_i(frame),
-      .fills_i(fills_frame),
-      .fill_position_i(fill_position[TxBits-1:0]),
-      .fill_bytes_i(fill_bytes),
+      .fill_i(fills),
+      .fill_row_i(fill_row),
       .fill_data_i(fill_data),
-      .filled_i(filled),
-      .fill_failed_i(completion_valid_i && completion_failed_i),
-      .fill_number_i(fill_frame),
-      .has_sent_o(has_sent),
-      .sent_o(sent),
-      .takes_sent_i(takes_sent),
-      .needs_stream_o(needs_stream),
-      .stream_read_o(stream_read),
-      .stream_position_o(stream_position),
-      .stream_data_i(stream_data),
-      .counts_o(port_counts),
+      .fill_mask_i(fill_mask),
+      .departure_i(departure),
+      .frees_o(frees),
+      .freed_o(freed),
+      .paused_o(paused),
+      .counts_o(counts[BlockPort+:2]),
       .tx_length_o(tx_length),
       .rx_length_o(rx_length),
       .is_streaming_o(is_streaming),
       .is_timing_o(is_timing),
-      .busy_o(busy[3]),
-      .*
+      .busy_o(busy[BlockPort])
   );
 
   if (Without.streams) begin : gen_no_stream
     logic unused;
-    assign unused = ^{binding, credit, headway, tells, stream_index, needs_stream, stream_read,
+    assign unused = ^{binding, credit, headway, tells, looks_up, stream_index, stream_read,
         stream_position};
-    assign {stream, stream_work, stream_data, stream_counts, busy[4]} = '0;
-    assign {stream_open_o, stream_setting_o, stream_tready_o} = 66'd1;
+    assign stream = '0;
+    assign stream_work = '0;
+    assign stream_data = '0;
+    assign counts[BlockStream] = '0;
+    assign busy[BlockStream] = 1'b0;
+    assign stream_open_o = 1'b0;
+    assign stream_setting_o = '0;
+    assign stream_tready_o = 1'b1;
   end else begin : gen_stream
     riptide_stream #(
         .Bytes(Bytes)
     ) u_stream (
+        .clk_i,
         .port_rst_i(rst_i),
-        .rst_i(rst_q),
+        .rst_i(rst),
+        .stream_open_o,
+        .stream_setting_o,
+        .stream_tvalid_i,
+        .stream_tready_o,
+        .stream_tdata_i,
+        .stream_tkeep_i,
+        .stream_tlast_i,
+        .stream_tuser_i,
         .binding_i(binding),
         .credit_i(credit),
         .headway_i(headway),
         .stream_o(stream),
         .tells_i(tells),
+        .lookup_i(looks_up),
         .index_i(stream_index),
         .work_o(stream_work),
-        .is_needed_i(needs_stream),
         .read_i(stream_read),
         .read_position_i(stream_position),
         .read_data_o(stream_data),
-        .counts_o(stream_counts),
-        .busy_o(busy[4]),
-        .*
+        .counts_o(counts[BlockStream]),
+        .busy_o(busy[BlockStream])
     );
   end
 
   riptide_handshake #(
       .Width(26 + 9 * Bytes)
   ) u_stream_rule (
+      .clk_i,
+      .rst_i,
       .valid_i(stream_tvalid_i),
       .ready_i(stream_tready_o),
-      .data_i ({stream_tuser_i, stream_tlast_i, stream_tkeep_i, stream_tdata_i}),
-      .*
+      .data_i ({stream_tuser_i, stream_tlast_i, stream_tkeep_i, stream_tdata_i})
   );
 
   riptide_handshake #(
       .Width(79 + $clog2(Tags) + 8 * Bytes)
   ) u_dma_rule (
+      .clk_i,
+      .rst_i,
       .valid_i(dma_valid_o),
       .ready_i(dma_ready_i),
-      .data_i ({dma_write_o, dma_address_o, dma_length_o, dma_last_o, dma_tag_o, dma_data_o}),
-      .*
+      .data_i ({dma_write_o, dma_address_o, dma_length_o, dma_last_o, dma_tag_o, dma_data_o})
   );
 
   riptide_handshake #(
       .Width(2 + $clog2(Bytes) + 8 * Bytes)
   ) u_tx_rule (
+      .clk_i,
+      .rst_i,
       .valid_i(tx_valid_o),
       .ready_i(tx_ready_i),
-      .data_i ({tx_last_o, tx_bytes_o, tx_data_o}),
-      .*
+      .data_i ({tx_last_o, tx_bytes_o, tx_data_o})
   );
 
   riptide_handshake #(
       .Width(2 + $clog2(Bytes) + 8 * Bytes)
   ) u_rx_rule (
+      .clk_i,
+      .rst_i,
       .valid_i(rx_valid_i),
       .ready_i(rx_ready_o),
-      .data_i ({rx_last_i, rx_bytes_i, rx_data_i}),
-      .*
+      .data_i ({rx_last_i, rx_bytes_i, rx_data_i})
   );
 
   riptide_handshake #(
       .Width($clog2(EventRings))
   ) u_interrupt_rule (
+      .clk_i,
+      .rst_i,
       .valid_i(interrupt_valid_o),
       .ready_i(interrupt_ready_i),
-      .data_i (interrupt_vector_o),
-      .*
+      .data_i (interrupt_vector_o)
   );
 
   riptide_handshake #(
       .Width(32)
   ) u_reply_rule (
+      .clk_i,
+      .rst_i,
       .valid_i(reply_valid_o),
       .ready_i(reply_ready_i),
-      .data_i (reply_data_o),
-      .*
+      .data_i (reply_data_o)
   );
 endmodule

@@ -11,6 +11,7 @@ package riptide_turn_pkg;
   import riptide_host_pkg::*;
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_work_pkg::*;
   import riptide_stream_pkg::*;
 
   // The stages of a lap. The last one commits.
@@ -154,6 +155,8 @@ package riptide_turn_pkg;
     logic is_new;
     // The cause has yet to be dealt with.
     logic is_pending;
+    // The steps since dispatch come before the cause, and do not deal with it.
+    logic defers;
     // The packet is the one in `scratch.hold`, and not the cause.
     logic recalls;
     // The last step ended a walk.
@@ -196,8 +199,6 @@ package riptide_turn_pkg;
     logic is_simple;
     logic is_missing;
     logic failed;
-    // The miss has begun its read.
-    logic is_claimed;
     spared_t spared;
     // Of a stream's request.
     position_t start;
@@ -221,14 +222,12 @@ package riptide_turn_pkg;
     // The claim is empty, or the key covers it.
     logic allows;
     logic exists;
-    // The entry has the key's upper bits; also the domain; and is also granted with its tag.
+    // The entry has the key's upper bits.
     logic is_named;
-    logic is_own;
-    logic is_current;
-    logic is_fast;
-    logic is_granted;
-    // The claim runs past the last address.
-    logic wraps;
+    logic may_register;
+    logic may_invalidate;
+    // Entry 0 would hold the DMA key and the key 0.
+    logic is_reserved;
     // Of the first byte's bus address.
     logic [2:0] alignment;
   } verdict_t;
@@ -245,36 +244,51 @@ package riptide_turn_pkg;
   typedef struct packed {
     logic valid;
     turn_t turn;
-    // 2
+    // 3
     qp_t qp;
     packet_t packet;
     pace_t pace;
+    // The class that the QP's frames count against.
+    class_t class_;
     // 4
     step_e step;
     unit_e unit;
-    scratch_t scratch;
     counts_t counts;
     events_t events;
     logic wants_slot;
     logic may_ask;
+    // 5
     srq_setup_t srq_setup;
     srq_t srq;
-    // 5
+    // The work request that the step is about, if `reads_slot`, and whose its buffers are.
     work_t work;
+    logic reads_slot;
     credentials_t who;
-    // 7
+    // The packet that the step is about, and the one whose marks it reads.
+    psn_t psn;
+    near_t marked;
+    // 6: the packets before that one in its message. 7: the bytes.
+    psn_t index;
+    logic [31:0] offset;
     record_t record;
+    // 8, but for the slot's `is_missing`, `failed` and `spared`, which count from 9.
     marks_t marks;
     held_mark_t held_mark;
-    // 8
     slot_t slot;
     claim_t claim;
-    // 11
-    verdict_t verdict;
+    logic [31:0] length;
+    // 9: the message's packets, and its bytes from `offset` on. 10: its packets from `index` on.
+    psn_t packets;
+    logic [31:0] rest;
+    psn_t left;
+    // 11, when a datagram's path has taken the place of the QP's.
     logic has_handle;
     // 12
+    verdict_t verdict;
     region_t region;
-    class_t class_;
+    class_t priority_;
+    // No page table has this generation yet, or the next one.
+    generation_t generation;
   } lap_t;
 
   // What a unit wants of a lap, beside its changes to the QP's context.
@@ -285,6 +299,7 @@ package riptide_turn_pkg;
     logic defers;
     // With `StepDone`: the QP has more to send, and may keep its turn.
     logic goes_on;
+    // The next step is for the held packet in `scratch.hold`.
     logic recalls;
     logic is_walked;
     // It counts only if the work request was in the cache, or the SRQ's entry was up to date.
@@ -294,16 +309,17 @@ package riptide_turn_pkg;
     logic sets_walk;
     walk_t walk;
     counts_t counts;
+    // The events that it causes, and those of the turn's that it raises.
     events_t events;
+    events_t raises;
     // The QP could use a flow slot.
     logic wants_slot;
 
-    // The pipeline adds the QP, the frame's slot and class, the hold, and the region that the key
-    // names, unless the move is from the ring.
+    // The pipeline adds the QP, the region, the hold, and the frame's slot, priority and path.
     move_t move;
-    logic is_from_ring;
     logic opens;
     frame_t frame;
+    logic is_jumbo;
     key_change_e key;
     logic writes_srq;
     srq_t srq;
@@ -312,13 +328,20 @@ package riptide_turn_pkg;
     logic [4:0] record_index;
     record_t record;
     logic writes_marks;
-    near_t marked;
     marks_t marks;
     logic takes_hold;
     logic is_large_hold;
     logic frees_hold;
     logic takes_atomic;
     logic frees_atomic;
+    logic gives_credit;
+    logic tells_rate;
+    rate_operation_e rate;
+    // Of a command's order.
+    logic answers;
+    logic refuses;
+    logic writes_setup;
+    logic writes_attributes;
   } effect_t;
 
   // What a QP has to do.
@@ -341,22 +364,42 @@ package riptide_turn_pkg;
 
   // How a lap has ended.
   typedef struct packed {
-    // It was committed; the turn is over; and it was given up for a miss or for lack of room.
+    // It was committed; the turn is over; and it was given up, for a miss or for lack of a slot.
     logic commits;
     logic ends;
-    logic misses;
-    logic lacks_room;
-    logic is_new;
+    logic gives_up;
     cause_e cause;
     index_t index;
+    // It counts only if the lap was committed.
     qp_t qp;
     logic is_throttled;
     class_t class_;
     spared_t spared;
-    // It was about the receive queue; or has begun to read a request that is to be retired.
     logic is_about_receives;
-    logic rereads;
+    // The turn has found nothing that it could do.
+    logic is_idle;
   } outcome_t;
+
+  // The scheduler's queues. Each class has one for payload.
+  localparam int QueueWakes = 0, QueueTimers = 1, QueueRetries = 2, QueueChores = 3, QueueSends = 4;
+  localparam int Scheduled = QueueSends + Classes;
+
+  typedef struct packed {
+    index_t index;
+    spared_t spared;
+  } ready_t;
+
+  function automatic cause_e cause_of(int queue);
+    if (queue < QueueRetries) return CauseWake;
+    return queue == QueueRetries ? CauseRetry : queue == QueueChores ? CauseChore : CauseSend;
+  endfunction
+
+  // What the transmit buffer has room for, by class: for any frame, and for more payload.
+  typedef struct packed {
+    logic [Classes-1:0] signals;
+    logic [Classes-1:0] payload;
+    logic [Classes-1:0] is_paused;
+  } room_t;
 
   // The turns of a command.
   typedef enum logic [3:0] {
@@ -452,7 +495,48 @@ package riptide_turn_pkg;
   function automatic effect_t no_effect(lap_t lap);
     effect_t effect = '0;
     effect.next = StepDone;
-    effect.scratch = lap.scratch;
+    effect.resume = lap.turn.resume;
+    effect.scratch = lap.turn.scratch;
+    return effect;
+  endfunction
+
+  function automatic logic is_for(lap_t lap, unit_e unit);
+    return lap.valid && lap.unit == unit;
+  endfunction
+
+  // Whether a turn may be given up, because its QP's context says all that it is to do.
+  function automatic logic is_scheduled(cause_e cause);
+    return cause >= CauseWake;
+  endfunction
+
+  // A READ's middle responses have no syndrome.
+  function automatic logic [6:0] syndrome_of(packet_t packet);
+    return packet.opcode.extension == 0 ? '0 : packet.extension.ack.syndrome[6:0];
+  endfunction
+
+  function automatic logic is_response(packet_t packet);
+    return packet.opcode.operation >= OpReadResponse;
+  endfunction
+
+  function automatic logic has_reth(packet_t packet);
+    return packet.opcode.operation == OpWrite
+        && (packet.opcode.first || packet.opcode.is_selective);
+  endfunction
+
+  // Where the packet's WRITE goes.
+  function automatic sge_t whole_of(lap_t lap);
+    return has_reth(lap.packet) ? range_of(lap.packet) : lap.qp.responder.whole;
+  endfunction
+
+  // Makes the step open a frame, whose payload is all in `effect.move`.
+  function automatic effect_t with_frame(effect_t effect, frame_t frame, logic is_responder);
+    effect.opens = 1'b1;
+    effect.frame = frame;
+    effect.move.job.length = frame.length;
+    effect.move.job.sender.psn = frame.psn;
+    effect.move.job.sender.is_responder = is_responder;
+    effect.move.job.framing.valid = 1'b1;
+    effect.move.job.framing.closes = 1'b1;
     return effect;
   endfunction
 
@@ -522,7 +606,7 @@ package riptide_turn_pkg;
     move.job.length = length;
     move.job.position = packet.payload;
     move.job.sender.psn = packet.psn;
-    move.job.sender.is_responder = packet.opcode.operation < OpReadResponse;
+    move.job.sender.is_responder = !is_response(packet);
     move.skip = skip;
     return move;
   endfunction
@@ -568,7 +652,7 @@ package riptide_turn_pkg;
     needs.transmit = is_sending(qp) && requester.timer != TimerRnr && (requester.repair_count != 0
         || !requester.blocked && !is_failing(requester, requester.cursor)
         && (requester.cursor != requester.begun || may_begin));
-    return needs;
+    return qp.valid ? needs : '0;
   endfunction
 
   // A lane has to be brought up to date before the QP takes another packet.

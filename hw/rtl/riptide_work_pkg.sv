@@ -14,7 +14,7 @@ package riptide_work_pkg;
   // Each of these looks at a few fields of a whole context or header.
   /* verilator lint_off UNUSEDSIGNAL */
 
-  function automatic logic is_receive(receive_header_t header, logic [3:0] slot_shift);
+  function automatic logic is_sound_receive(receive_header_t header, logic [3:0] slot_shift);
     return receive_header_ok(header) && header.sges <= 8'(MaxSges)
         && header.sges >> (slot_shift - 4'd4) == 0;
   endfunction

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+//
+// The last stage. It commits a lap, or cancels it if the lap has missed the cache, has read an entry
+// that has changed since, or lacks room for what it does. Then the turn ends or goes round again.
+module riptide_commit
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_host_pkg::*;
+  import riptide_gap_pkg::*;
+  import riptide_qp_pkg::*;
+  import riptide_stream_pkg::*;
+  import riptide_turn_pkg::*;
+#(
+    parameter int Qps = 1024
+) (
+    input logic clk_i,
+    input logic rst_i,
+
+    input lap_t    laps_i[Stages],
+    /* verilator lint_off UNUSEDSIGNAL */
+    input effect_t effect_i,
+    /* verilator lint_on UNUSEDSIGNAL */
+
+    input logic             has_stale_key_i,
+    input logic             has_stale_srq_i,
+    input logic             can_move_i,
+    input logic             can_tell_rate_i,
+    input logic     [1:0]   has_hold_i,
+    input hold_t            hold_i,
+    // Of the transmit buffer: an ordinary slot and a jumbo one.
+    input logic     [1:0]   has_slot_i,
+    input tx_slot_t [1:0]   slots_i,
+    input atomic_result_t   atomic_i,
+
+    // These five are for this cycle.
+    output logic       commits_o,
+    output logic       stays_o,
+    output turn_t      turn_o,
+    output logic [1:0] takes_slot_o,
+    output barriers_t  barrier_o,
+
+    output atomic_result_t atomic_o,
+    output logic           move_valid_o,
+    output move_t          move_o,
+    output logic           frame_write_o,
+    output frame_t         frame_o,
+    output tx_use_t        use_o,
+    output logic           rate_valid_o,
+    output rate_request_t  rate_o,
+    output credit_t        credit_o,
+    output counts_t        counts_o,
+    output outcome_t       outcome_o
+);
+  // The packets that a QP may send in one turn, less one.
+  localparam logic [1:0] LastOfBurst = 2'd3;
+
+  lap_t lap;
+  barriers_t barriers_q;
+  tx_slot_t slot;
+  events_t events;
+  logic is_jumbo, has_move, charges, misses, lacks_slot, is_done, is_pending, goes_on, is_over;
+  logic gives_up, releases, has_atomic_q, unused;
+
+  assign lap = laps_i[Stages-1];
+  assign unused = ^lap;
+  assign is_jumbo = effect_i.is_jumbo;
+  assign slot = slots_i[is_jumbo];
+  assign has_move = effect_i.move.job.operation != MoveNone || effect_i.move.job.framing.valid;
+  assign charges = effect_i.opens && lap.pace.is_slowed && effect_i.move.job.length != 0;
+  assign misses = effect_i.needs_slot && lap.slot.is_missing;
+  assign lacks_slot = effect_i.opens && !has_slot_i[is_jumbo];
+  assign commits_o = lap.valid && !misses && !lacks_slot
+      && (can_move_i || !has_move && lap.turn.origin.cause != CausePacket)
+      && (can_tell_rate_i || !effect_i.tells_rate && !lap.pace.is_slowed)
+      && !(effect_i.key != KeyUnchanged && has_stale_key_i)
+      && !(effect_i.needs_srq && has_stale_srq_i)
+      && !(effect_i.takes_hold && !has_hold_i[effect_i.is_large_hold])
+      && !(effect_i.takes_atomic && has_atomic_q);
+
+  assign is_done = effect_i.next == StepDone;
+  assign is_pending = lap.turn.is_pending && (!is_done || effect_i.defers || lap.turn.defers);
+  assign events = lap.turn.events & ~effect_i.raises | effect_i.events;
+  assign goes_on = effect_i.goes_on && lap.turn.origin.cause >= CauseSend
+      && lap.turn.burst != LastOfBurst && !lap.pace.is_slowed;
+  assign is_over = is_done && !is_pending && events == 0 && !goes_on;
+  assign releases = is_over && lap.turn.origin.cause == CausePacket;
+  // A turn that has left nothing half done need not wait here.
+  assign gives_up = is_scheduled(lap.turn.origin.cause)
+      && (misses ? lap.turn.step == StepStart : lacks_slot);
+  assign stays_o = lap.valid && (commits_o ? !is_over : !gives_up);
+  assign takes_slot_o = commits_o && effect_i.opens ? 2'b01 << is_jumbo : '0;
+  assign barrier_o = barriers_q + 1'b1;
+
+  always_comb begin
+    turn_o = lap.turn;
+    turn_o.origin.spared = lap.slot.is_missing ? lap.slot.spared : '0;
+    if (commits_o) begin
+      turn_o.step = !is_done ? effect_i.next : !is_pending && events != 0 ? StepRaise : StepStart;
+      turn_o.resume = effect_i.resume;
+      turn_o.is_new = 1'b0;
+      turn_o.is_pending = is_pending;
+      turn_o.recalls = !is_done && (lap.turn.recalls || effect_i.recalls);
+      turn_o.is_walked = effect_i.is_walked;
+      turn_o.scratch = effect_i.scratch;
+      turn_o.events = events;
+      if (is_done && goes_on) turn_o.burst = lap.turn.burst + 2'd1;
+      if (effect_i.sets_walk) turn_o.walk = effect_i.walk;
+      if (effect_i.move.job.operation == MoveBarrier) turn_o.barrier = barrier_o;
+      if (effect_i.opens) begin
+        turn_o.slot   = slot;
+        turn_o.class_ = lap.priority_;
+      end
+    end
+  end
+
+  function automatic move_t completed(move_t move, index_t place);
+    move.region = lap.region;
+    move.pin = '{valid: move.is_large && lap.qp.is_leased, slot: lap.qp.lease,
+        lane: move.job.sender.is_responder ? LaneRequests : LaneResponses};
+    move.job.sender.qp = place;
+    move.job.sender.generation = lap.qp.generation[8:1];
+    move.job.sender.ticket = lap.work.ticket;
+    move.job.framing.slot = effect_i.opens ? slot : lap.turn.slot;
+    move.job.framing.class_ = effect_i.opens ? lap.priority_ : lap.turn.class_;
+    move.job.hold = hold_i;
+    move.job.releases = releases;
+    move.job.frame = lap.turn.origin.frame;
+    return move;
+  endfunction
+
+  always_ff @(posedge clk_i) begin
+    automatic index_t place = index_t'(lap.turn.origin.number) & index_t'(Qps - 1);
+    move_valid_o <= commits_o && (has_move || releases);
+    frame_write_o <= commits_o && effect_i.opens;
+    rate_valid_o <= commits_o && (effect_i.tells_rate || charges);
+    counts_o <= commits_o ? effect_i.counts : '0;
+    credit_o <= '{valid: commits_o && effect_i.gives_credit,
+        limit: lap.packet.extension.plain.word};
+    use_o <= '{valid: commits_o && effect_i.opens, slot: slot, class_: lap.class_,
+        length: effect_i.frame.length};
+    outcome_o.commits <= commits_o;
+    outcome_o.ends <= lap.valid && !stays_o;
+
+    if (lap.valid) begin
+      move_o <= completed(effect_i.move, place);
+      frame_o <= effect_i.frame;
+      frame_o.qp <= lap.qp.setup.number;
+      frame_o.path <= lap.qp.attributes.path;
+      rate_o <= '{operation: effect_i.tells_rate ? effect_i.rate : RateCharge, qp: place,
+          length: effect_i.frame.length, opcode: effect_i.frame.opcode,
+          is_ipv4: is_ipv4(lap.qp.attributes.path.ip[95:0])};
+      outcome_o.gives_up <= !commits_o;
+      outcome_o.is_idle <= lap.turn.is_new && lap.step == StepDone;
+      outcome_o.cause <= lap.turn.origin.cause;
+      outcome_o.index <= place;
+      outcome_o.qp <= lap.qp;
+      outcome_o.is_throttled <= lap.pace.is_throttled;
+      outcome_o.class_ <= lap.class_;
+      outcome_o.spared <= turn_o.origin.spared;
+      outcome_o.is_about_receives <= lap.unit == UnitPlace
+          || lap.turn.origin.cause == CauseDoorbell
+          && 8'(lap.turn.origin.kind) == DoorbellKindReceive;
+    end
+
+    if (commits_o && effect_i.move.job.operation == MoveBarrier) barriers_q <= barrier_o;
+    if (commits_o && effect_i.takes_atomic) has_atomic_q <= 1'b1;
+    if (atomic_i.valid) atomic_o <= atomic_i;
+    if (commits_o && effect_i.frees_atomic || rst_i) begin
+      has_atomic_q   <= 1'b0;
+      atomic_o.valid <= 1'b0;
+    end
+    if (rst_i) barriers_q <= '0;
+  end
+endmodule

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+//
+// Stages 4 to 8: finds the work request that a step is about, in the cache or at the stream port,
+// and the memory that the step claims.
+module riptide_fetch
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_host_pkg::*;
+  import riptide_qp_pkg::*;
+  import riptide_work_pkg::*;
+  import riptide_stream_pkg::*;
+  import riptide_turn_pkg::*;
+(
+    input logic clk_i,
+
+    input lap_t laps_i[Stages],
+    /* verilator lint_off UNUSEDSIGNAL */
+    input order_t order_i,
+
+    // Stage 4.
+    input  srq_setup_t   srq_setup_i,
+    input  srq_t         srq_i,
+    /* verilator lint_on UNUSEDSIGNAL */
+    output work_t        work_o,
+    output logic         reads_slot_o,
+    output credentials_t who_o,
+    output logic         looks_up_o,
+    output index_t       stream_index_o,
+
+    // Stage 5.
+    output logic       probe_o,
+    output logic [1:0] line_o,
+
+    // Stage 7.
+    input  logic         [511:0] data_i,
+    input  stream_work_t         stream_work_i,
+    output slot_t                slot_o,
+    output claim_t               claim_o,
+    output logic         [ 31:0] length_o
+);
+  localparam logic [3:0] LocalWrite = 4'b0001, RemoteWrite = 4'b0010, RemoteRead = 4'b0100,
+      RemoteAtomic = 4'b1000;
+
+  // What stage 7 claims, unless that comes from the slot or from a record.
+  claim_t claim_q;
+  logic claims_sge_q, is_streamed_q;
+
+  /* verilator lint_off UNUSEDSIGNAL */
+
+  function automatic claim_t claim_of(sge_t range, logic [3:0] access, logic is_local_key);
+    return '{key: range.key, address: range.address, length: 48'(range.length), access: access,
+        is_local: is_local_key, in_any_domain: 1'b0};
+  endfunction
+
+  function automatic logic is_streamed(lap_t lap);
+    return lap.qp.is_streaming && !lap.work.is_receive;
+  endfunction
+
+  // A slot that is not posted is never read, since the cache would keep what it held before.
+  always_comb begin
+    automatic lap_t lap = laps_i[4];
+    automatic requester_t requester = lap.qp.requester;
+    automatic responder_t responder = lap.qp.responder;
+    automatic logic is_receive = lap.unit == UnitPlace
+        || lap.unit == UnitWalk && lap.turn.walk.is_receive;
+    automatic logic is_repair = lap.unit == UnitTransmit && requester.repair_count != 0;
+
+    stream_index_o = lap.unit == UnitWalk ? lap.turn.walk.ticket
+        : lap.unit == UnitRetire ? requester.oldest
+        : lap.unit == UnitTransmit && !is_repair ? requester.cursor : requester.seeker.index;
+    unique case (lap.unit)
+      UnitWalk: reads_slot_o = lap.turn.walk.word != lap.turn.walk.stop;
+      UnitTransmit: reads_slot_o = !is_repair || requester.seeker.is_valid;
+      UnitRetire:
+      reads_slot_o = is_sending(lap.qp) && lap.step != StepExpire
+          && (requester.oldest != requester.begun || is_failing(requester, requester.oldest));
+      UnitSeek: reads_slot_o = lap.step == StepSought;
+      UnitEarly:
+      reads_slot_o = lap.step == StepEarly && is_response(lap.packet) && requester.seeker.is_valid;
+      UnitPlace:
+      reads_slot_o = lap.step inside {StepPlace, StepMove}
+          && (lap.packet.opcode.operation == OpSend
+          || lap.packet.opcode.immediate && lap.qp.setup.has_srq && !responder.holds)
+          && (lap.qp.setup.has_srq
+          ? srq_i.valid && (responder.holds || !srq_i.failed && srq_i.taken != srq_i.posted)
+          : responder.holds || responder.taken != responder.posted);
+      default: reads_slot_o = 1'b0;
+    endcase
+
+    who_o = lap.qp.setup.who;
+    work_o.is_receive = is_receive;
+    work_o.generation = lap.qp.generation;
+    work_o.base = base_of(work_line_t'(lap.turn.origin.number), is_receive);
+    work_o.ring = is_receive ? lap.qp.setup.receive_ring : lap.qp.setup.send_ring;
+    work_o.ticket = !is_receive ? stream_index_o
+        : responder.holds ? responder.held_ticket : responder.taken;
+    work_o.slot = work_o.ticket & work_o.ring.last[15:0];
+    if (is_receive && lap.qp.setup.has_srq) begin
+      work_o.generation = srq_setup_i.generation;
+      work_o.base = base_of(~work_line_t'(lap.qp.setup.srq), 1'b1);
+      work_o.ring = srq_setup_i.ring;
+      work_o.ticket = responder.holds ? responder.held_ticket : srq_i.taken;
+      work_o.slot = responder.holds ? responder.held_slot : srq_i.head;
+      // Whoever owns the SRQ wrote these SGEs, so only the kernel's may hold the DMA key.
+      if (lap.step != StepInvalidate && lap.packet.opcode.operation == OpSend) begin
+        who_o.domain = srq_setup_i.domain;
+        who_o.privileged &= srq_setup_i.owner == 0;
+      end
+    end
+    if (lap.unit == UnitConfigure) who_o.domain = order_i.domain;
+    looks_up_o = lap.valid && lap.qp.is_streaming;
+  end
+
+  assign probe_o = laps_i[5].valid && laps_i[5].reads_slot && !is_streamed(laps_i[5]);
+  assign line_o  = laps_i[5].unit == UnitWalk ? laps_i[5].turn.walk.word[3:2] : '0;
+
+  always_ff @(posedge clk_i) begin
+    if (laps_i[6].valid) begin
+      automatic lap_t lap = laps_i[6];
+      automatic operation_e operation = lap.packet.opcode.operation;
+      claim_q <= claim_of(whole_of(lap), RemoteWrite, 1'b0);
+      if (lap.step == StepInvalidate) claim_q.key <= lap.packet.extension.plain.word;
+      if (lap.unit inside {UnitReplay, UnitEarly} && operation > OpWrite) begin
+        claim_q <= claim_of(range_of(lap.packet), operation == OpRead ? RemoteRead : RemoteAtomic,
+            1'b0);
+        if (operation != OpRead) claim_q.length <= 48'd8;
+      end
+      if (lap.unit == UnitConfigure) claim_q <= order_i.claim;
+      claims_sge_q <= lap.unit inside {UnitWalk, UnitTransmit, UnitRetire, UnitSeek}
+          || lap.unit == UnitEarly && is_response(lap.packet)
+          || lap.unit == UnitPlace && operation == OpSend && lap.step != StepInvalidate;
+      is_streamed_q <= is_streamed(lap);
+    end
+  end
+
+  always_comb begin
+    automatic lap_t lap = laps_i[7];
+    automatic send_header_t header = data_i[255:0];
+    automatic receive_header_t receive = data_i[127:0];
+    automatic registration_t registration = data_i[511:256];
+    automatic logic [7:0] sges = lap.work.is_receive ? receive.sges : header.sges;
+    automatic logic [1:0] word = lap.unit == UnitWalk ? lap.turn.walk.word[1:0]
+        : lap.work.is_receive ? 2'd1 : is_atomic(header) ? 2'd3 : 2'd2;
+    automatic logic writes = lap.unit == UnitWalk ? lap.turn.walk.writes
+        : lap.unit != UnitTransmit || has_response(header);
+
+    slot_o = '{header: header, extension: data_i[511:256], sge: data_i[128*word+:128],
+        default: '0};
+    slot_o.is_simple = sges <= 1 && (lap.work.is_receive || !header.flags.path);
+    if (lap.unit != UnitWalk && sges == 0) slot_o.sge.length = '0;
+    if (is_streamed_q) begin
+      slot_o.header = stream_work_i.header;
+      slot_o.header.phase = 8'(phase_of(32'(lap.work.ticket), lap.work.ring.last));
+      slot_o.start = stream_work_i.start;
+      slot_o.is_whole = stream_work_i.is_whole;
+      slot_o.filled = stream_work_i.filled;
+    end
+
+    claim_o = claims_sge_q ? claim_of(slot_o.sge, writes ? LocalWrite : '0, 1'b1) : claim_q;
+    length_o = claims_sge_q ? slot_o.header.length : claim_q.length[31:0];
+    if (lap.unit == UnitTransmit && is_local(header))
+      claim_o = '{key: header.key, address: header.address, length: registration.length[47:0],
+          access: registration.access[3:0], default: '0};
+    if (lap.unit == UnitRespond) begin
+      claim_o = claim_of(lap.record.range, RemoteRead, 1'b0);
+      length_o = lap.record.range.length;
+    end
+  end
+  /* verilator lint_on UNUSEDSIGNAL */
+endmodule

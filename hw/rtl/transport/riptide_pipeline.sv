@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+//
+// The transport pipeline: its registers, and the tables that its stages read. A lap can enter in
+// every cycle, and none ever waits in a stage. Documentation/rtl.md says what each stage does.
+module riptide_pipeline
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_packet_pkg::*;
+  import riptide_host_pkg::*;
+  import riptide_gap_pkg::*;
+  import riptide_qp_pkg::*;
+  import riptide_stream_pkg::*;
+  import riptide_turn_pkg::*;
+#(
+    parameter int Qps = 1024,
+    parameter int Srqs = 256,
+    parameter int Keys = 1024,
+    parameter int Handles = 1024,
+    parameter int RecordBlocks = 1024,
+    parameter capabilities_t Without = '0
+) (
+    input logic   clk_i,
+    input logic   rst_i,
+    input clear_t clear_i,
+    input time_t  now_i,
+
+    input settings_t                   settings_i,
+    input length_t                     port_mtu_i,
+    input logic          [  63:0][2:0] dscp_priorities_i,
+    input logic          [Sources-1:0] has_vlan_i,
+    input handle_write_t               handle_write_i,
+    input room_t                       room_i,
+
+    // A new turn, or one that goes round again.
+    input  logic    enters_i,
+    input  origin_t origin_i,
+    input  logic    stays_i,
+    input  turn_t   turn_i,
+    output lap_t    laps_o[Stages],
+
+    // These come in stage 2.
+    input packet_t packet_i,
+    input pace_t   pace_i,
+
+    // As `riptide_work_cache` and `riptide_stream` have them.
+    output logic                 probe_o,
+    output logic         [  1:0] line_o,
+    input  logic         [511:0] data_i,
+    input  logic                 is_missing_i,
+    input  logic                 failed_i,
+    input  spared_t              spared_i,
+    output logic                 looks_up_o,
+    output index_t               stream_index_o,
+    input  stream_work_t         stream_work_i,
+    input  index_t               stream_posted_i,
+
+    input order_t         order_i,
+    input barriers_t      barriers_i,
+    input atomic_result_t atomic_i,
+
+    // Of the last stage.
+    output effect_t       effect_o,
+    output finding_t      finding_o,
+    output logic          has_stale_key_o,
+    output logic          has_stale_srq_o,
+    output logic    [1:0] has_hold_o,
+    output hold_t         hold_o,
+    input  logic          commits_i
+);
+  localparam int Last = Stages - 1;
+  // The least time between two `FlowMiss` events of any QPs.
+  localparam logic [19:0] MissSpacing = 20'd50;
+
+  // What the stages find, in their order.
+  qp_t qp;
+  packet_t held;
+  class_t class_;
+  lap_t dispatched;
+  srq_setup_t srq_setup;
+  srq_t srq;
+  work_t work;
+  credentials_t who;
+  psn_t psn, index, packets, left;
+  near_t marked;
+  logic [31:0] offset, length, rest;
+  record_t record;
+  marks_t marks;
+  held_mark_t held_mark;
+  slot_t slot;
+  claim_t claim;
+  path_t path;
+  verdict_t verdict;
+  region_t region;
+  class_t priority_;
+  qp_t changed;
+  effect_t effect;
+
+  generation_t generation_q;
+  logic [19:0] asked_q;
+  logic [2:0] probes_q;
+  logic reads_slot, has_handle, has_asked_q, asks;
+
+  assign asks = laps_o[12].may_ask && (laps_o[12].wants_slot || effect.wants_slot);
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic finding_t finding_of(lap_t lap);
+    return '{
+        exists: order_i.operation >= OrderCreateSrq ? lap.srq.valid
+            : order_i.operation >= OrderWriteKey ? lap.verdict.exists : lap.qp.valid,
+        has_number: lap.qp.valid && lap.qp.setup.number == order_i.number,
+        state: lap.qp.state,
+        service: lap.qp.setup.service,
+        mtu_shift: lap.qp.attributes.mtu_shift,
+        has_records: lap.qp.responder.has_records,
+        block: lap.qp.responder.block,
+        is_streaming: lap.qp.is_streaming,
+        is_empty: lap.qp.requester.oldest == lap.qp.requester.posted,
+        is_drained: lap.qp.requester.oldest == lap.qp.requester.begun,
+        is_leased: lap.qp.is_leased,
+        lease: lap.qp.lease,
+        send_psn: lap.qp.requester.sent,
+        receive_psn: lap.qp.responder.expected,
+        limit: lap.srq.limit,
+        region: lap.region,
+        generation: lap.generation | generation_t'(1),
+        default: '0
+    };
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  // Stage `i` holds `laps_o[i]`. The next stage gets that, and what stage `i` has found.
+  function automatic lap_t after(int stage, lap_t lap);
+    unique case (stage)
+      2: begin
+        lap.qp = qp;
+        lap.packet = lap.turn.recalls && !Without.flows ? held : packet_i;
+        lap.pace = pace_i;
+        lap.class_ = class_;
+      end
+      3: lap = dispatched;
+      4: begin
+        lap.srq_setup = srq_setup;
+        lap.srq = srq;
+        lap.work = work;
+        lap.reads_slot = reads_slot;
+        lap.who = who;
+        lap.psn = psn;
+        lap.marked = marked;
+      end
+      5: lap.index = index;
+      6: begin
+        lap.offset = offset;
+        lap.record = record;
+      end
+      7: begin
+        lap.marks = marks;
+        lap.held_mark = held_mark;
+        lap.slot = slot;
+        lap.claim = claim;
+        lap.length = length;
+      end
+      8: begin
+        lap.slot.is_missing = probes_q[2] && is_missing_i;
+        lap.slot.failed = probes_q[2] && failed_i;
+        lap.slot.spared = spared_i;
+        lap.packets = packets;
+        lap.rest = rest;
+      end
+      9: lap.left = left;
+      10: begin
+        lap.qp.attributes.path = path;
+        lap.has_handle = has_handle;
+      end
+      11: begin
+        lap.verdict = verdict;
+        lap.region = region;
+        lap.priority_ = priority_;
+        lap.generation = generation_q;
+      end
+      12: begin
+        lap.qp = changed;
+        if (asks) begin
+          lap.qp.has_asked = 1'b1;
+          lap.qp.asked = now_i[25:10];
+        end
+      end
+      default: ;
+    endcase
+    return lap;
+  endfunction
+
+  always_ff @(posedge clk_i) begin
+    laps_o[0] <= '0;
+    laps_o[0].valid <= (stays_i || enters_i) && !rst_i;
+    laps_o[0].turn <= stays_i ? turn_i : turn_t'{origin: origin_i, step: StepStart,
+        resume: StepStart, is_new: 1'b1, is_pending: !is_scheduled(origin_i.cause),
+        walk: '0, default: '0};
+    for (int i = 0; i < Last; i++) begin
+      if (laps_o[i].valid) laps_o[i+1] <= after(i, laps_o[i]);
+      laps_o[i+1].valid <= laps_o[i].valid && !rst_i;
+    end
+
+    if (laps_o[12].valid) begin
+      effect_o <= effect;
+      effect_o.counts <= laps_o[12].counts | effect.counts;
+      effect_o.events <= laps_o[12].events | effect.events | (asks ? raise(EventKindFlowMiss) : '0);
+      effect_o.is_jumbo <= effect.frame.length > 14'd4096;
+    end
+    if (is_for(laps_o[12], UnitConfigure)) finding_o <= finding_of(laps_o[12]);
+
+    probes_q <= {probes_q[1:0], probe_o};
+    // Generation 0 is that of the caches' empty lines.
+    if (is_for(laps_o[11], UnitConfigure)
+        || is_for(laps_o[11], UnitTransmit) && is_local(laps_o[11].slot.header))
+      generation_q <= generation_q + generation_t'(2);
+    if (now_i[19:0] - asked_q >= MissSpacing) has_asked_q <= 1'b0;
+    if (commits_i && (effect_o.events & raise(EventKindFlowMiss)) != 0) begin
+      has_asked_q <= 1'b1;
+      asked_q <= now_i[19:0];
+    end
+    if (rst_i) begin
+      generation_q <= generation_t'(2);
+      has_asked_q  <= 1'b0;
+    end
+  end
+
+  riptide_contexts #(
+      .Qps(Qps),
+      .Without(Without)
+  ) u_contexts (
+      .clk_i,
+      .clear_i,
+      .laps_i(laps_o),
+      .qp_o(qp),
+      .commits_i,
+      .effect_i(effect_o),
+      .order_i
+  );
+
+  riptide_dispatch #(
+      .Without(Without)
+  ) u_dispatch (
+      .clk_i,
+      .laps_i(laps_o),
+      .qp_i(qp),
+      .packet_i,
+      .order_i,
+      .settings_i,
+      .room_i,
+      .now_i,
+      .has_asked_i(has_asked_q),
+      .lap_o(dispatched)
+  );
+
+  riptide_srqs #(
+      .Srqs(Srqs)
+  ) u_srqs (
+      .clk_i,
+      .clear_i,
+      .laps_i(laps_o),
+      .qp_s_i(qp.setup.srq),
+      .setup_o(srq_setup),
+      .srq_o(srq),
+      .writes_i(commits_i && effect_o.writes_srq),
+      .srq_i(effect_o.srq),
+      .creates_i(laps_o[Last].unit == UnitConfigure && order_i.operation == OrderCreateSrq),
+      .setup_i(order_i.srq_setup),
+      .is_stale_o(has_stale_srq_o)
+  );
+
+  riptide_fetch u_fetch (
+      .clk_i,
+      .laps_i(laps_o),
+      .order_i,
+      .srq_setup_i(srq_setup),
+      .srq_i(srq),
+      .work_o(work),
+      .reads_slot_o(reads_slot),
+      .who_o(who),
+      .looks_up_o,
+      .stream_index_o,
+      .probe_o,
+      .line_o,
+      .data_i,
+      .stream_work_i,
+      .slot_o(slot),
+      .claim_o(claim),
+      .length_o(length)
+  );
+
+  riptide_position u_position (
+      .laps_i(laps_o),
+      .psn_o(psn),
+      .marked_o(marked),
+      .index_o(index),
+      .offset_o(offset),
+      .packets_o(packets),
+      .rest_o(rest),
+      .left_o(left)
+  );
+
+  riptide_records #(
+      .Blocks  (RecordBlocks),
+      .HasFlows(!Without.flows)
+  ) u_records (
+      .clk_i,
+      .clear_i,
+      .laps_i  (laps_o),
+      .record_o(record),
+      .writes_i(commits_i && effect_o.writes_record),
+      .index_i (effect_o.record_index),
+      .record_i(effect_o.record)
+  );
+
+  if (Without.flows) begin : gen_no_holds
+    assign held = '0;
+    assign marks = '0;
+    assign held_mark = '0;
+    assign has_hold_o = '0;
+    assign hold_o = '0;
+  end else begin : gen_holds
+    riptide_holds u_holds (
+        .clk_i,
+        .rst_i,
+        .clear_i,
+        .laps_i(laps_o),
+        .packet_o(held),
+        .marks_o(marks),
+        .held_mark_o(held_mark),
+        .has_room_o(has_hold_o),
+        .hold_o,
+        .commits_i,
+        .effect_i(effect_o)
+    );
+  end
+
+  riptide_keys #(
+      .Keys(Keys)
+  ) u_keys (
+      .clk_i,
+      .clear_i,
+      .laps_i(laps_o),
+      .verdict_o(verdict),
+      .region_o(region),
+      .commits_i,
+      .change_i(effect_o.key),
+      .order_i,
+      .is_stale_o(has_stale_key_o)
+  );
+
+  riptide_paths #(
+      .Handles(Handles)
+  ) u_paths (
+      .clk_i,
+      .clear_i,
+      .write_i(handle_write_i),
+      .has_vlan_i,
+      .dscp_priorities_i,
+      .cnp_dscp_i(settings_i.cnp_dscp),
+      .laps_i(laps_o),
+      .qp_i(qp),
+      .class_o(class_),
+      .path_o(path),
+      .has_handle_o(has_handle),
+      .priority_o(priority_)
+  );
+
+  riptide_units #(
+      .Qps(Qps),
+      .Srqs(Srqs),
+      .HasFlows(!Without.flows)
+  ) u_units (
+      .clk_i,
+      .laps_i(laps_o),
+      .now_i,
+      .port_mtu_i,
+      .flow_threshold_i(settings_i.flow_threshold),
+      .order_i,
+      .stream_posted_i,
+      .barriers_i,
+      .atomic_i,
+      .has_hold_i(has_hold_o),
+      .qp_o(changed),
+      .effect_o(effect)
+  );
+endmodule
