@@ -220,8 +220,8 @@ impl Machine {
         slots.take_while(|event| event.phase == 1).collect()
     }
 
-    /// Runs a command with any body.
-    pub fn run_raw(&mut self, opcode: u8, body: &[u8]) -> Outcome {
+    /// Posts a command with any body, and does not wait for it.
+    pub fn submit(&mut self, opcode: u8, body: &[u8]) {
         let slot = slot_offset(self.commands, command::ENTRIES, command::SLOT_SIZE);
         let phase = phase(self.commands, command::ENTRIES);
         self.command_ring.write(
@@ -237,10 +237,21 @@ impl Machine {
             .write_bytes(slot + command::BODY_OFFSET, body);
         self.commands += 1;
         self.write(Register::CommandDoorbell.offset(), self.commands);
+    }
+
+    /// The outcome of the latest command, once it has one.
+    pub fn outcome(&self) -> Option<Outcome> {
+        let reply = self.reply();
+        (reply.phase == phase(self.commands - 1, command::ENTRIES))
+            .then(|| Outcome::from_raw(reply.outcome).unwrap())
+    }
+
+    /// Runs a command with any body.
+    pub fn run_raw(&mut self, opcode: u8, body: &[u8]) -> Outcome {
+        self.submit(opcode, body);
         for _ in 0..100_000 {
-            let reply = self.reply();
-            if reply.phase == phase {
-                return Outcome::from_raw(reply.outcome).unwrap();
+            if let Some(outcome) = self.outcome() {
+                return outcome;
             }
             self.nic.work(self.bus.at(self.now), self.now);
         }

@@ -36,6 +36,8 @@ pub struct Connection {
     pub traffic_class: u8,
     /// The slots of its rings.
     pub depth: u32,
+    /// The entries of its CQ. Without a number, that has room for both rings.
+    pub cq_entries: Option<u32>,
     /// Whether each send request completes, or only those that ask.
     pub signals_all: bool,
 }
@@ -51,6 +53,7 @@ impl Default for Connection {
             timeout: 8,
             traffic_class: 0,
             depth: 64,
+            cq_entries: None,
             signals_all: true,
         }
     }
@@ -87,6 +90,7 @@ pub struct QueuePair {
 impl Machine {
     fn create_qp(&mut self, connection: Connection) -> usize {
         let (depth, index) = (connection.depth, self.qps.len() as u32 + 2);
+        let cq_entries = connection.cq_entries.unwrap_or(2 * depth);
         let limits = Limits {
             work_entries: depth,
             completion_entries: 2 * depth,
@@ -110,7 +114,7 @@ impl Machine {
         };
         let (slots, send_ring) = ring(depth, send_shape.slot_size);
         let (receives, receive_ring) = ring(depth, receive_shape.slot_size);
-        let (completions, ring) = ring(2 * depth, completion::SLOT_SIZE);
+        let (completions, ring) = ring(cq_entries, completion::SLOT_SIZE);
         let number = (0x12_3400 & !index_mask(self.nic.config().qps)) | index;
         self.expect_done(CreateCq {
             ring,
@@ -142,7 +146,7 @@ impl Machine {
                 connection.signals_all,
             ),
             receives: ReceiveQueue::new(receives, receive_shape, index),
-            completions: CompletionQueue::new(completions, 2 * depth, index),
+            completions: CompletionQueue::new(completions, cq_entries, index),
             ledgers: [(); 2]
                 .map(|()| Ledger::new(Ids(vec![Cell::new(0); Ledger::words(depth)]), depth)),
             slots,

@@ -15,7 +15,8 @@ const BYTES_PER_NS: f64 = 16.0 * 128.0 / 130.0;
 
 const MAX_PAYLOAD: u64 = 256;
 const MAX_READ: u64 = 512;
-const TAGS: u64 = 256;
+/// As in the PCIe shells. A read takes one for each of its requests.
+const TAGS: u64 = 128;
 /// The longest access of the core.
 const MAX_ACCESS: u64 = 4096;
 
@@ -62,12 +63,20 @@ fn occupy(free: &mut f64, now: Time, bytes: u64) -> Time {
 
 impl Pcie {
     /// Whether the core may go on. The shell is taken to buffer one access.
-    pub fn has_room(&mut self, now: Time) -> bool {
-        while self.reads.front().is_some_and(|read| read.0 <= now) {
-            self.tags -= self.reads.pop_front().map_or(0, |read| read.1);
-        }
+    pub fn has_room(&self, now: Time) -> bool {
         self.up <= now as f64 + MAX_ACCESS as f64 / BYTES_PER_NS
-            && self.tags + MAX_ACCESS / MAX_READ <= TAGS
+    }
+
+    /// Takes tags from the oldest reads if too few are unused, and tells when they are all free.
+    fn take_tags(&mut self, now: Time, count: u64) -> Time {
+        let mut free = now;
+        self.tags += count;
+        while self.tags > TAGS {
+            let (ends, tags) = self.reads.pop_front().expect("a read is too long");
+            free = free.max(ends);
+            self.tags -= tags;
+        }
+        free
     }
 
     pub fn send(&mut self, now: Time, address: u64, access: Access) {
@@ -78,11 +87,12 @@ impl Pcie {
             }
             Access::Read { length, .. } => {
                 let requests = packets(address, length, MAX_READ);
-                let left = occupy(&mut self.up, now, REQUEST_OVERHEAD * requests);
+                // All that follows a read waits with it for its tags.
+                let start = self.take_tags(now, requests);
+                let left = occupy(&mut self.up, start, REQUEST_OVERHEAD * requests);
                 let overhead = COMPLETION_OVERHEAD * packets(address, length, MAX_PAYLOAD);
                 let ends = occupy(&mut self.down, left + 2 * ONE_WAY, length as u64 + overhead);
                 self.reads.push_back((ends, requests));
-                self.tags += requests;
                 (left, ends)
             }
         };
@@ -124,7 +134,7 @@ mod tests {
     }
 
     #[test]
-    fn writes_go_at_the_link_s_rate_and_reads_stop_without_tags() {
+    fn writes_go_at_the_link_s_rate() {
         let (mut pcie, mut written) = (Pcie::default(), 0);
         for now in 0..100_000 {
             if pcie.has_room(now) {
@@ -133,20 +143,19 @@ mod tests {
             }
         }
         assert_eq!(written * 8 / 100_000, 115);
+    }
 
+    #[test]
+    fn only_a_read_without_a_tag_holds_the_core_up() {
         let mut pcie = Pcie::default();
-        let mut read = |now| {
-            pcie.has_room(now).then(|| {
-                pcie.send(
-                    now,
-                    0,
-                    Access::Read {
-                        tag: 0,
-                        length: 4096,
-                    },
-                )
-            })
-        };
-        assert_eq!((0..1000).filter_map(&mut read).count(), 32);
+        let read = || Access::Read { tag: 0, length: 64 };
+        for now in 0..TAGS {
+            pcie.send(4 * now, 0, read());
+            assert!(pcie.has_room(4 * now));
+        }
+        pcie.send(4 * TAGS, 0, read());
+        assert!(!pcie.has_room(4 * TAGS));
+        let (first, last) = (&pcie.upward[0], &pcie.upward[TAGS as usize]);
+        assert!(last.arrives > first.ends + ONE_WAY);
     }
 }

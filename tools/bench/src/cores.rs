@@ -11,7 +11,7 @@ use riptide_model::Time;
 use riptide_network::{path_to, Machine, Network};
 use riptide_tb::{Clock, Options, Rtl};
 
-/// The virtual time that a cycle stands for. It scales the wire and PCIe, and is no claim of a clock.
+/// The nanoseconds of a cycle at 250 MHz, the clock that `make timing` checks the core for.
 pub const PERIOD: Time = 4;
 
 pub fn verilate() -> Result<PathBuf> {
@@ -60,8 +60,13 @@ impl Cores {
     /// The same, and puts PCIe between each core and its host from then on.
     pub fn begin(&self, network: &mut Network) {
         self.settle(network);
+        self.set_pcie(true);
+    }
+
+    /// Without PCIe, a host takes no time. No access may be on its way when this changes.
+    pub fn set_pcie(&self, has_pcie: bool) {
         for clock in &self.clocks {
-            clock.has_pcie.store(true, Ordering::Relaxed);
+            clock.has_pcie.store(has_pcie, Ordering::Relaxed);
         }
     }
 }

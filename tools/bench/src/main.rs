@@ -25,7 +25,7 @@ const MIB: usize = 1 << 20;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
-    /// Goodput, message rate and latency, in the RTL's cycles.
+    /// The RTL's goodput, message rate, latency and isolation, at 250 MHz.
     Rtl,
     /// Stock perftest in a guest, beside rxe and siw.
     Verbs,
@@ -44,12 +44,19 @@ struct Options {
     /// The folder for plots.
     #[arg(long, value_name = "FOLDER")]
     plots: PathBuf,
+    /// The words of the rows of `rtl` to measure. Without one, all.
+    #[arg(long, value_name = "WORD", value_delimiter = ',')]
+    only: Vec<String>,
     /// Without one, all.
     benchmarks: Vec<Benchmark>,
 }
 
 fn main() -> Result<()> {
-    let Options { plots, benchmarks } = Options::parse();
+    let Options {
+        plots,
+        only,
+        benchmarks,
+    } = Options::parse();
     std::fs::create_dir_all(&plots).with_context(|| format!("cannot make {}", plots.display()))?;
     let benchmarks = if benchmarks.is_empty() {
         Benchmark::value_variants()
@@ -57,7 +64,7 @@ fn main() -> Result<()> {
         &benchmarks
     };
     benchmarks.iter().try_for_each(|benchmark| match benchmark {
-        Benchmark::Rtl => rtl::run(),
+        Benchmark::Rtl => rtl::run(&only),
         Benchmark::Verbs => verbs::run(&plots),
         Benchmark::Host => host::run(),
         Benchmark::Flows => flows::run(&plots),

@@ -1,33 +1,129 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-//! The RTL's speed, in cycles. `Documentation/performance.md` gives the method.
+//! The RTL's speed at 250 MHz. `Documentation/performance.md` gives the method.
 
 mod latency;
 mod load;
+mod neighbour;
+mod rig;
 
 use std::path::Path;
+use std::thread;
 
-use anyhow::Result;
-use riptide_abi::work::SendOpcode::{Read, Send, Write};
+use anyhow::{ensure, Result};
+use riptide_abi::work::SendOpcode::{self, Read, Send, Write};
 use riptide_cable::Faults;
 
-use crate::cores::{verilate, Cores, PERIOD};
+use crate::cores::{verilate, Cores};
 use crate::flows::goodput::{self, loss, measure_on};
 use crate::table::{print, verdict};
 use crate::traffic::Addresses;
 use crate::{KIB, MIB};
 use load::Load;
+use neighbour::{Neighbour, Trouble};
+use rig::Rig;
 
-fn row(title: &str, figure: String, verdict: [String; 2]) -> Vec<String> {
-    [[title.into(), figure], verdict].concat()
+#[derive(Clone, Copy)]
+enum Figure {
+    /// With the least Gb/s that meet the target.
+    Goodput(Load, f64),
+    MessageRate,
+    Latency,
+    OwnCycles,
+    Beside(Trouble),
+    UnderLoss,
+    ManyQps,
 }
 
-fn throughput(title: &str, rate: f64, least: f64) -> Vec<String> {
-    row(
-        title,
-        format!("{rate:.1} bytes a cycle"),
-        verdict(&format!("{least} bytes a cycle"), rate >= least),
+/// The word that chooses a row, its title, and what it measures.
+type Row = (&'static str, &'static str, Figure);
+
+const LARGE: Load = Load {
+    opcode: Write,
+    size: 64 * KIB,
+    qps: 8,
+    depth: 2,
+    batch: 1,
+    senders: 1,
+};
+
+const SMALL: Load = Load {
+    size: 64,
+    qps: 16,
+    depth: 64,
+    batch: 16,
+    ..LARGE
+};
+
+const MANY: Load = Load {
+    qps: 10_000,
+    depth: 1,
+    ..LARGE
+};
+
+const fn one_way(opcode: SendOpcode) -> Figure {
+    Figure::Goodput(Load { opcode, ..LARGE }, 97.0)
+}
+
+const fn both_ways(opcode: SendOpcode) -> Figure {
+    let senders = 2;
+    Figure::Goodput(
+        Load {
+            opcode,
+            senders,
+            ..LARGE
+        },
+        95.0,
     )
+}
+
+const fn one_qp(opcode: SendOpcode) -> Figure {
+    let (qps, depth) = (1, 8);
+    Figure::Goodput(
+        Load {
+            opcode,
+            qps,
+            depth,
+            ..LARGE
+        },
+        97.0,
+    )
+}
+
+#[rustfmt::skip]
+const ROWS: [Row; 19] = [
+    ("write", "WRITE, 64 KiB, one way", one_way(Write)),
+    ("read", "READ, 64 KiB, one way", one_way(Read)),
+    ("send", "SEND, 64 KiB, one way", one_way(Send)),
+    ("write-both", "WRITE, 64 KiB, each of both ways", both_ways(Write)),
+    ("read-both", "READ, 64 KiB, each of both ways", both_ways(Read)),
+    ("send-both", "SEND, 64 KiB, each of both ways", both_ways(Send)),
+    ("write-alone", "WRITE, 64 KiB, one QP", one_qp(Write)),
+    ("read-alone", "READ, 64 KiB, one QP", one_qp(Read)),
+    ("send-alone", "SEND, 64 KiB, one QP", one_qp(Send)),
+    ("small", "WRITE, 64 bytes", Figure::MessageRate),
+    ("latency", "inline WRITE, doorbell to the peer's memory", Figure::Latency),
+    ("cycles", "the two cores' share of that", Figure::OwnCycles),
+    ("misses", "WRITE beside a QP that misses caches", Figure::Beside(Trouble::Misses)),
+    ("atomics", "WRITE beside a QP that does atomics", Figure::Beside(Trouble::Atomics)),
+    ("full", "WRITE beside a QP whose CQ is full", Figure::Beside(Trouble::FullCq)),
+    ("paused", "WRITE beside a QP whose priority is paused", Figure::Beside(Trouble::Paused)),
+    ("register", "WRITE beside a run of registrations", Figure::Beside(Trouble::Registrations)),
+    ("loss", "WRITE, 4 MiB, of its goodput at 1% loss", Figure::UnderLoss),
+    ("many", "WRITE, 64 KiB, 10,000 QPs", Figure::ManyQps),
+];
+
+/// The cells of a row: what was measured, the target, and whether it is met.
+type Cells = [String; 3];
+
+fn judged(figure: String, target: &str, is_met: bool) -> Cells {
+    let [target, verdict] = verdict(target, is_met);
+    [figure, target, verdict]
+}
+
+fn at_least(value: f64, least: f64, unit: &str) -> Cells {
+    let target = format!("at least {least}{unit}");
+    judged(format!("{value:.1}{unit}"), &target, value >= least)
 }
 
 /// The share of its goodput that a QP with selective repeat keeps.
@@ -41,79 +137,141 @@ fn under_loss(library: &Path) -> Result<f64> {
     Ok(measure(loss(1.0), true)? / measure(Faults::default(), false)?)
 }
 
-pub fn run() -> Result<()> {
-    let library = verilate()?;
-    let large = Load {
-        opcode: Write,
-        size: 64 * KIB,
-        qps: 1,
-        depth: 16,
-        batch: 1,
-        senders: 1,
-    };
-    let mut rows = Vec::new();
-    for (senders, ways) in [(1, "one way"), (2, "each of both ways")] {
-        for (name, opcode) in [("WRITE", Write), ("READ", Read), ("SEND", Send)] {
-            let rate = Load {
-                opcode,
-                senders,
-                ..large
-            }
-            .bytes_per_cycle(&library)?;
-            rows.push(throughput(&format!("{name}, 64 KiB, {ways}"), rate, 48.5));
-        }
+/// Measures rows one after another. Setting up takes longer than a row, so they share their cores.
+struct Session<'a> {
+    library: &'a Path,
+    rig: Option<Rig>,
+    /// The goodput of `LARGE` with no neighbour.
+    undisturbed: Option<f64>,
+}
+
+impl Session<'_> {
+    fn rig(&mut self) -> Result<&mut Rig> {
+        let rig = match self.rig.take() {
+            Some(rig) => rig,
+            None => Rig::new(self.library, &SMALL)?,
+        };
+        Ok(self.rig.insert(rig))
     }
 
-    let small = Load {
-        size: 64,
-        qps: 16,
-        depth: 64,
-        batch: 16,
-        ..large
+    fn gbps(&mut self, load: &Load) -> Result<f64> {
+        let rig = self.rig()?;
+        let gbps = load.gbps(rig, |_, _| Ok(()))?;
+        load.drain(rig)?;
+        if *load == LARGE {
+            self.undisturbed = Some(gbps);
+        }
+        Ok(gbps)
+    }
+
+    fn beside(&mut self, trouble: Trouble) -> Result<Cells> {
+        let undisturbed = self.undisturbed.map_or_else(|| self.gbps(&LARGE), Ok)?;
+        let rig = self.rig()?;
+        let mut neighbour = Neighbour::new(rig, trouble);
+        let gbps = LARGE.gbps(rig, |rig, time| neighbour.act(rig, time))?;
+        let done = neighbour.end(rig)?;
+        LARGE.drain(rig)?;
+        let share = 100.0 * gbps / undisturbed;
+        let figure = format!("{share:.1}%, {done}");
+        Ok(judged(figure, "at least 90%", share >= 90.0))
+    }
+
+    fn measure(&mut self, figure: Figure) -> Result<Cells> {
+        Ok(match figure {
+            Figure::Goodput(load, least) => at_least(self.gbps(&load)?, least, " Gb/s"),
+            Figure::MessageRate => {
+                let millions = 1e3 * self.gbps(&SMALL)? / (8 * SMALL.size) as f64;
+                at_least(millions, 25.0, " million/s")
+            }
+            Figure::Latency => {
+                let time = latency::one_way(self.rig()?)? as f64 / 1e3;
+                judged(format!("{time:.3} us"), "at most 3 us", time <= 3.0)
+            }
+            Figure::OwnCycles => {
+                let cycles = latency::own_cycles(self.rig()?)?;
+                [format!("{cycles} cycles"), String::new(), String::new()]
+            }
+            Figure::Beside(trouble) => self.beside(trouble)?,
+            Figure::UnderLoss => at_least(100.0 * under_loss(self.library)?, 85.0, "%"),
+            Figure::ManyQps => {
+                let mut rig = Rig::new(self.library, &MANY)?;
+                at_least(MANY.gbps(&mut rig, |_, _| Ok(()))?, 95.0, " Gb/s")
+            }
+        })
+    }
+}
+
+/// The lines of the table, and how many of them could not be measured.
+fn measure_rows(library: &Path, rows: &[Row]) -> (Vec<Vec<String>>, usize) {
+    let mut session = Session {
+        library,
+        rig: None,
+        undisturbed: None,
     };
-    let each = small.size as f64 / small.bytes_per_cycle(&library)?;
-    rows.push(row(
-        "WRITE, 64 bytes, 16 QPs, batches of 16",
-        format!("{each:.1} cycles each"),
-        verdict("10 cycles each", each <= 10.0),
-    ));
+    let (mut lines, mut failures) = (Vec::new(), 0);
+    for &(word, title, figure) in rows {
+        let cells = session.measure(figure).unwrap_or_else(|error| {
+            // These cores may be stuck, so the next row gets new ones.
+            session.rig = None;
+            failures += 1;
+            judged(format!("failed: {error:#}"), "", false)
+        });
+        eprintln!("riptide: {word}: {}", cells[0]);
+        lines.push(
+            [word.into(), title.into()]
+                .into_iter()
+                .chain(cells)
+                .collect(),
+        );
+    }
+    (lines, failures)
+}
 
-    let (cycles, one_way) = (
-        latency::own_cycles(&library)?,
-        latency::one_way(&library)? / PERIOD,
-    );
-    rows.push(row(
-        "the core's share of a small WRITE",
-        format!("{cycles} cycles"),
-        verdict("120 cycles", cycles <= 120),
-    ));
-    rows.push(row(
-        "an inline WRITE of 8 bytes, one way",
-        format!("{one_way} cycles"),
-        verdict("750 cycles", one_way <= 750),
-    ));
+/// The rows that have these words, or all of them.
+fn choose(words: &[String]) -> Result<Vec<Row>> {
+    let known = ROWS.map(|row| row.0);
+    for word in words {
+        ensure!(
+            known.contains(&word.as_str()),
+            "no row is called {word}: choose from {}",
+            known.join(", ")
+        );
+    }
+    let is_chosen = |row: &Row| words.is_empty() || words.iter().any(|word| word == row.0);
+    Ok(ROWS.into_iter().filter(is_chosen).collect())
+}
 
-    let share = 100.0 * under_loss(&library)?;
-    rows.push(row(
-        "WRITE, 4 MiB, of its goodput at 1% loss",
-        format!("{share:.1}%"),
-        verdict("85%", share >= 85.0),
-    ));
-
-    let many = Load {
-        qps: 10_000,
-        depth: 1,
-        ..large
-    };
-    rows.push(throughput(
-        "WRITE, 64 KiB, 10,000 QPs",
-        many.bytes_per_cycle(&library)?,
-        47.5,
-    ));
+pub fn run(words: &[String]) -> Result<()> {
+    // Making its QPs takes the last row as long as all the others take, so it has its own thread.
+    let (slow, quick): (Vec<_>, Vec<_>) = choose(words)?
+        .into_iter()
+        .partition(|row| matches!(row.2, Figure::ManyQps));
+    let library = verilate()?;
+    let (first, last) = thread::scope(|scope| {
+        let last = scope.spawn(|| measure_rows(&library, &slow));
+        (measure_rows(&library, &quick), last.join())
+    });
+    let last = last.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     print(
-        "RTL simulation at 512 bits, on a wire of 50 bytes a cycle",
-        &["figure", "measured", "target", ""],
-        rows,
+        "RTL simulation at 512 bits and 250 MHz, on 100 Gb/s Ethernet and PCIe Gen3 x16",
+        &["ONLY=", "figure", "measured", "target", ""],
+        first.0.into_iter().chain(last.0),
     );
+    ensure!(first.1 + last.1 == 0, "some rows could not be measured");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_word_chooses_one_row() {
+        for (word, title, _) in ROWS {
+            let titles = choose(&[word.into()]).unwrap().into_iter().map(|row| row.1);
+            assert_eq!(Vec::from_iter(titles), [title]);
+        }
+        assert_eq!(choose(&[]).unwrap().len(), ROWS.len());
+        assert!(choose(&["writ".into()]).is_err());
+    }
 }

@@ -2,34 +2,32 @@
 
 //! QPs that are kept full, and how much of their payload lands.
 
-use std::path::Path;
-
 use anyhow::{ensure, Result};
 use riptide_abi::completion::Status;
-use riptide_abi::counter::Counter;
 use riptide_abi::queue::Extension;
 use riptide_abi::work::{SendFlags, SendHeader, SendOpcode};
-use riptide_cable::Faults;
 use riptide_model::Time;
-use riptide_network::{Connection, Machine, Network, Region, CONTEXT};
+use riptide_network::CONTEXT;
 
-use crate::cores::{Cores, PERIOD};
-use crate::MIB;
+use super::rig::Rig;
 
-/// How often each host looks at its CQs, and how many of them.
-const POLL: Time = 500;
-const POLLED: usize = 16;
+/// How often each host looks at its CQs.
+pub const POLL: Time = 500;
 
-/// The time that is measured. As long again goes before it.
-const SPAN: Time = 300_000;
+/// The least time that goes before the measuring, and what each QP's first doorbell adds to it.
+pub const WARM_UP: Time = 40_000;
+const DOORBELL: Time = 40;
 
-/// The least that each source and each target has, in 4 KiB pages. Messages go through it in turn.
-const REGION: usize = 16 * MIB;
+/// The time that is measured. One packet more or less in it makes 0.2 Gb/s.
+pub const SPAN: Time = 160_000;
 
-/// The flow slots that the driver gives one process.
-const LEASES: usize = 16;
+/// How long the requests that are outstanding after that may take.
+pub const DRAIN: Time = 1_000_000;
 
-#[derive(Clone, Copy)]
+/// The receives that each QP is kept supplied with.
+const RECEIVES: u32 = 16;
+
+#[derive(Clone, Copy, PartialEq)]
 pub struct Load {
     pub opcode: SendOpcode,
     pub size: usize,
@@ -42,136 +40,107 @@ pub struct Load {
     pub senders: usize,
 }
 
-struct Host {
-    source: Region,
-    target: Region,
-    /// How many messages each of them holds, and how many were posted.
-    places: usize,
-    sends: usize,
-    receives: usize,
-    /// The bytes that have landed.
-    landed: usize,
-}
-
 impl Load {
-    fn post_batch(&self, host: &mut Host, machine: &mut Machine, qp: usize) {
-        let doorbells = (1..=self.batch).map(|count| {
-            let offset = host.sends % host.places * self.size;
-            host.sends += 1;
-            let mut ends = [&host.source, &host.target].map(|region| region.sge(offset, self.size));
-            if self.opcode == SendOpcode::Read {
-                ends.reverse();
-            }
-            let flags = SendFlags::SIGNALED.when(count == self.batch);
-            let header = SendHeader {
-                key: ends[1].key,
-                address: ends[1].address,
-                ..SendHeader::new(self.opcode, flags)
+    fn post_batch(&self, rig: &mut Rig, side: usize, qp: usize) {
+        let posted = &mut rig.posted[side][qp];
+        posted.open_batches += 1;
+        let count = match self.opcode {
+            SendOpcode::Send => &mut posted.sends,
+            _ => &mut posted.others,
+        };
+        let numbers = *count..*count + self.batch;
+        *count = numbers.end;
+        for number in numbers.clone() {
+            let [local, remote] = match rig.place(qp, number, self.size) {
+                [source, target] if self.opcode == SendOpcode::Read => [target, source],
+                ends => ends,
             };
-            machine.prepare(qp, 0, header, Extension::None, &ends[..1])
-        });
-        if let Some(doorbell) = doorbells.reduce(|_, last| last) {
-            machine.ring_as(CONTEXT, doorbell);
+            let is_last = number + 1 == numbers.end;
+            let header = SendHeader {
+                key: remote.key,
+                address: remote.address,
+                ..SendHeader::new(self.opcode, SendFlags::SIGNALED.when(is_last))
+            };
+            let machine = &mut rig.network.machines[side];
+            let doorbell = machine.prepare(qp, 0, header, Extension::None, &[local]);
+            if is_last {
+                machine.ring_as(CONTEXT, doorbell);
+            }
         }
     }
 
-    fn post_receive(&self, host: &mut Host, machine: &mut Machine, qp: usize) {
-        let sge = host
-            .target
-            .sge(host.receives % host.places * self.size, self.size);
-        host.receives += 1;
-        machine.post_receive(qp, 0, &[sge]);
+    fn post_receive(&self, rig: &mut Rig, side: usize, qp: usize) {
+        let [_, target] = rig.place(qp, rig.posted[side][qp].receives, self.size);
+        rig.network.machines[side].post_receive(qp, 0, &[target]);
+        rig.posted[side][qp].receives += 1;
+        rig.posted[side][qp].open_receives += 1;
     }
 
-    fn serve(&self, host: &mut Host, machine: &mut Machine, qp: usize) -> Result<()> {
-        for (_, completion) in machine.poll(qp) {
-            ensure!(completion.status == Status::Success as u8, "{completion:?}");
-            if completion.is_receive() {
-                self.post_receive(host, machine, qp);
-            } else {
-                self.post_batch(host, machine, qp);
+    /// Takes every completion. The first `senders` hosts then fill their send queues.
+    fn serve(&self, rig: &mut Rig, senders: usize) -> Result<()> {
+        for (side, qp) in (0..2).flat_map(|side| (0..self.qps).map(move |qp| (side, qp))) {
+            let posted = &mut rig.posted[side][qp];
+            for (_, completion) in rig.network.machines[side].poll(qp) {
+                ensure!(completion.status == Status::Success as u8, "{completion:?}");
+                if completion.is_receive() {
+                    posted.open_receives -= 1;
+                } else {
+                    posted.open_batches -= 1;
+                }
+            }
+            while self.opcode == SendOpcode::Send && rig.posted[side][qp].open_receives < RECEIVES {
+                self.post_receive(rig, side, qp);
+            }
+            while side < senders && rig.posted[side][qp].open_batches < self.depth / self.batch {
+                self.post_batch(rig, side, qp);
             }
         }
         Ok(())
     }
 
-    /// The goodput of the slower direction.
-    pub fn bytes_per_cycle(&self, library: &Path) -> Result<f64> {
-        let (cores, mut machines) = Cores::new(library)?;
-        let length = REGION.max(self.qps * self.size);
-        let mut hosts = machines.each_mut().map(|machine| {
-            let [source, target] = [(); 2].map(|()| machine.register(length, 12));
-            source.fill(1);
-            Host {
-                source,
-                target,
-                places: length / self.size,
-                sends: 0,
-                receives: 0,
-                landed: 0,
-            }
-        });
-        let mut network = Network::new(machines.into(), None, Faults::default(), 0);
-        let connection = Connection {
-            mtu_shift: 12,
-            depth: 2 * self.depth,
-            reads: if self.opcode == SendOpcode::Read {
-                16
-            } else {
-                0
-            },
-            timeout: 0,
-            signals_all: false,
-            ..Connection::default()
-        };
-        (0..self.qps).for_each(|_| _ = network.connect([0, 1], connection));
-        for machine in &mut network.machines {
-            (0..self.qps.min(LEASES)).for_each(|qp| _ = machine.lease_to(qp));
-        }
-        cores.begin(&mut network);
+    /// The goodput of the slower direction. `meanwhile` is called whenever the hosts poll, with the
+    /// time that has been measured, once the warm-up is over.
+    pub fn gbps(
+        &self,
+        rig: &mut Rig,
+        mut meanwhile: impl FnMut(&mut Rig, Option<Time>) -> Result<()>,
+    ) -> Result<f64> {
+        // The receives go first.
+        self.serve(rig, 0)?;
+        rig.run_for(10 * POLL);
 
-        for (side, (host, machine)) in hosts.iter_mut().zip(&mut network.machines).enumerate() {
-            for qp in 0..self.qps {
-                if self.opcode == SendOpcode::Send {
-                    (0..connection.depth).for_each(|_| self.post_receive(host, machine, qp));
-                }
-                if side < self.senders {
-                    (0..self.depth / self.batch).for_each(|_| self.post_batch(host, machine, qp));
-                }
-            }
-        }
-        // With many QPs, all doorbells have come by then.
-        let warm_up = SPAN + 40 * self.qps as Time;
-        let mut turns = (0..self.qps).cycle();
-        let sent = hosts[0].source.bytes();
+        let warm_up = (WARM_UP + DOORBELL * self.qps as Time).next_multiple_of(POLL);
+        let mut landed = [0; 2];
         for elapsed in (0..warm_up + SPAN).step_by(POLL as usize) {
-            for machine in network.machines.iter_mut().filter(|_| elapsed >= warm_up) {
-                machine.bus.log = Some(Vec::new());
+            let measured = elapsed.checked_sub(warm_up);
+            for machine in &mut rig.network.machines {
+                machine.bus.log = measured.map(|_| Vec::new());
             }
-            network.run_for(POLL, |_, _| true);
-            let qps: Vec<_> = turns.by_ref().take(POLLED.min(self.qps)).collect();
-            for (host, machine) in hosts.iter_mut().zip(&mut network.machines) {
-                for write in machine.bus.log.take().unwrap_or_default() {
-                    if let Some(offset) = host.target.offset_of(write.address) {
-                        ensure!(
-                            sent[offset..].starts_with(&write.data),
-                            "wrong data has landed"
-                        );
-                        host.landed += write.data.len();
-                    }
+            self.serve(rig, self.senders)?;
+            meanwhile(rig, measured)?;
+            rig.run_for(POLL);
+            for (side, landed) in landed.iter_mut().enumerate() {
+                let writes = rig.network.machines[side].bus.log.take();
+                for write in writes.unwrap_or_default() {
+                    *landed += rig.payload_of(side, &write)?;
                 }
-                qps.iter()
-                    .try_for_each(|&qp| self.serve(host, machine, qp))?;
             }
         }
-        for machine in &network.machines {
-            ensure!(
-                machine.counter(Counter::Retransmissions) == 0,
-                "packets were sent again"
-            );
-        }
-        let mut landed = hosts.map(|host| host.landed);
+        rig.check_no_retransmission()?;
         landed.sort_unstable();
-        Ok(landed[2 - self.senders] as f64 / (SPAN / PERIOD) as f64)
+        Ok(8.0 * landed[2 - self.senders] as f64 / SPAN as f64)
+    }
+
+    /// Lets all that was posted complete, so that the rig can take another load.
+    pub fn drain(&self, rig: &mut Rig) -> Result<()> {
+        let end = rig.network.now() + DRAIN;
+        while rig.posted.iter().flatten().any(|qp| qp.open_batches > 0) {
+            ensure!(rig.network.now() < end, "some requests never completed");
+            rig.run_for(POLL);
+            self.serve(rig, 0)?;
+        }
+        // A receive can complete after its SEND.
+        rig.run_for(10 * POLL);
+        self.serve(rig, 0)
     }
 }
