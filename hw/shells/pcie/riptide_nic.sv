@@ -16,7 +16,9 @@ module riptide_nic
     parameter int LinkSpeed = 100_000,
     // In nanoseconds: the core's clock period, and the least that a read is waited for.
     parameter int Period = 32,
-    parameter int ReadTimeOut = 60_000_000
+    parameter int ReadTimeOut = 60_000_000,
+    // The completions of 64 bytes that the hard IP has room for.
+    parameter int Completions = 256
 ) (
     input logic        core_clk_i,
     // Asynchronous.
@@ -94,7 +96,8 @@ module riptide_nic
 
   riptide_pcie #(
       .Bytes(Bytes),
-      .Patience(ReadTimeOut / Period)
+      .Patience(ReadTimeOut / Period),
+      .Completions(Completions)
   ) u_pcie (
       .clk_i(core_clk_i),
       .rst_i(rst),

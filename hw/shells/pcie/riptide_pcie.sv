@@ -11,7 +11,8 @@ module riptide_pcie
     // The size of BAR 0.
     parameter int BarBits = 20,
     // See `riptide_pcie_reader`.
-    parameter int Patience = 1 << 24
+    parameter int Patience = 1 << 24,
+    parameter int Completions = 256
 ) (
     input logic      link_clk_i,
     input function_t function_i,
@@ -182,9 +183,11 @@ module riptide_pcie
 
   riptide_pcie_reader #(
       .Bytes(Bytes),
-      .Patience(Patience)
+      .Patience(Patience),
+      .Completions(Completions)
   ) u_reader (
       .is_master_i(settings.is_master),
+      .has_extended_tags_i(settings.has_extended_tags),
       .max_read_i(settings.max_read),
       .valid_i(dma_valid_i && !dma_write_i),
       .ready_o(reader_ready),

@@ -5,8 +5,11 @@
 package riptide_pcie_pkg;
   // The longest payload that is written, and the longest read that is asked for.
   localparam int MaxPayload = 512;
-  // With that, the reads in flight need room for 256 completions and 16 KiB in the hard IP.
-  localparam int PcieTags = 32;
+  // The requests that can be in flight, and how many of them if the host allows no extended tags.
+  localparam int PcieTags = 128;
+  localparam int ShortTags = 32;
+  // A host may answer a request with a completion for each block of this size that it touches.
+  localparam int CompletionBoundary = 64;
 
   // BAR 0 is the core's. This one has the MSI-X table at its start.
   localparam logic [2:0] MsixBar = 3'd2;
@@ -50,6 +53,7 @@ package riptide_pcie_pkg;
     logic is_master;
     logic msix_enabled;
     logic msix_masked;
+    logic has_extended_tags;
     // As in Device Control: 128 bytes, shifted left by this.
     logic [2:0] max_payload;
     logic [2:0] max_read;

@@ -9,11 +9,15 @@ module riptide_pcie_reader
 #(
     parameter int Bytes = 64,
     // A request is given up after this many cycles, or up to twice as many.
-    parameter int Patience = 1 << 24
+    parameter int Patience = 1 << 24,
+    // The completions of 64 bytes that the hard IP has room for. It would drop any more, so a request
+    // waits until there is room for the most that it can get.
+    parameter int Completions = 256
 ) (
     input logic clk_i,
     input logic rst_i,
     input logic is_master_i,
+    input logic has_extended_tags_i,
     input logic [2:0] max_read_i,
 
     input  logic                    valid_i,
@@ -42,18 +46,27 @@ module riptide_pcie_reader
 );
   typedef logic [$clog2(PcieTags)-1:0] pcie_tag_t;
   typedef logic [$clog2(MaxPayload):0] size_t;
+  typedef logic [$clog2(MaxPayload / CompletionBoundary):0] blocks_t;
+  typedef logic [$clog2(Completions):0] reserved_t;
+
+  if (Completions < MaxPayload / CompletionBoundary) begin : gen_bad_room
+    $error("the hard IP must have room for the completions of one request");
+  end
 
   typedef struct packed {
     logic [$clog2(Tags)-1:0] tag;
     // Where in the core's read the request ends.
     logic [11:0] stop;
+    blocks_t blocks;
   } part_t;
 
   // By PCIe tag. Tags are used in turn, so one that was given up rests for as long as it can.
   part_t parts[PcieTags];
   size_t due_q[PcieTags];
   logic [PcieTags-1:0] in_use_q, is_old_q, expired_q;
-  pcie_tag_t next_q;
+  pcie_tag_t next, next_q;
+  // The blocks of all requests in flight.
+  reserved_t reserved_q;
   // By the core's tag.
   logic [Tags-1:0] failed_q;
 
@@ -61,19 +74,24 @@ module riptide_pcie_reader
 
   logic [12:0] asked_q, room, size;
   logic [11:0] offset;
-  logic asks, is_final;
+  blocks_t blocks;
+  logic asks, is_final, has_room;
 
   assign offset = address_i[11:0] + asked_q[11:0];
   assign room = limit_of(max_read_i) - (13'(offset) & limit_of(max_read_i) - 13'd1);
   assign is_final = length_i - asked_q <= room;
   assign size = is_final ? length_i - asked_q : room;
-  assign request_valid_o = valid_i && !in_use_q[next_q];
+  assign blocks = blocks_t'((13'(offset) % 13'(CompletionBoundary) + size - 13'd1)
+      / 13'(CompletionBoundary) + 13'd1);
+  assign has_room = reserved_q <= reserved_t'(Completions) - reserved_t'(blocks);
+  assign next = has_extended_tags_i ? next_q : next_q % pcie_tag_t'(ShortTags);
+  assign request_valid_o = valid_i && !in_use_q[next] && has_room;
   assign asks = request_valid_o && request_ready_i;
   assign ready_o = asks && is_final;
 
   always_comb begin
     request_o = request(TlpRead, {address_i[63:12], offset}, size);
-    request_o.tag = 8'(next_q);
+    request_o.tag = 8'(next);
   end
 
   // Completions
@@ -126,14 +144,19 @@ module riptide_pcie_reader
     if (succeeds || fails) {in_use_q[tag], is_old_q[tag], expired_q[tag]} <= '0;
     if (fails || is_last) failed_q[part.tag] <= !is_last;
     if (asks) begin
-      parts[next_q] <= '{tag_i, 12'(asked_q + size)};
-      due_q[next_q] <= size_t'(size);
-      {in_use_q[next_q], expired_q[next_q]} <= {1'b1, !is_master_i};
-      {next_q, asked_q} <= {next_q + 1'b1, is_final ? '0 : asked_q + size};
+      parts[next] <= '{tag: tag_i, stop: 12'(asked_q + size), blocks: blocks};
+      due_q[next] <= size_t'(size);
+      in_use_q[next] <= 1'b1;
+      expired_q[next] <= !is_master_i;
+      next_q <= next + 1'b1;
+      asked_q <= is_final ? '0 : asked_q + size;
     end
+    reserved_q <= reserved_q + (asks ? reserved_t'(blocks) : '0)
+        - (succeeds || fails ? reserved_t'(part.blocks) : '0);
     if (rst_i) begin
       {in_use_q, is_old_q, expired_q, failed_q, next_q, asked_q, age_q} <= '0;
       {is_inside_q, completion_valid_o} <= '0;
+      reserved_q <= '0;
     end
   end
 endmodule

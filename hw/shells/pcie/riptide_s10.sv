@@ -70,8 +70,10 @@ module riptide_s10
   always_ff @(posedge clk_i) begin
     if (tl_cfg_func_i == 0 && tl_cfg_add_i == 0) begin
       id_q <= {tl_cfg_ctl_i[23:16], tl_cfg_ctl_i[28:24], 3'd0};
-      {function_o.is_master, function_o.max_read, function_o.max_payload} <=
-          {tl_cfg_ctl_i[7], tl_cfg_ctl_i[5:0]};
+      function_o.is_master <= tl_cfg_ctl_i[7];
+      function_o.has_extended_tags <= tl_cfg_ctl_i[6];
+      function_o.max_read <= tl_cfg_ctl_i[5:3];
+      function_o.max_payload <= tl_cfg_ctl_i[2:0];
     end
     if (tl_cfg_func_i == 0 && tl_cfg_add_i == 6)
       {function_o.msix_masked, function_o.msix_enabled} <= tl_cfg_ctl_i[6:5];

@@ -14,6 +14,12 @@ module riptide_usp
     input logic       msix_enable_i,
     input logic       msix_mask_i,
 
+    // The block's port to its configuration space.
+    output logic        management_read_o,
+    output logic [ 9:0] management_address_o,
+    input  logic        management_done_i,
+    input  logic [31:0] management_data_i,
+
     input  logic         cq_tvalid_i,
     output logic         cq_tready_o,
     input  logic [511:0] cq_tdata_i,
@@ -96,8 +102,34 @@ module riptide_usp
 
   localparam logic [3:0] MemoryRead = 4'b0000, MemoryWrite = 4'b0001, FirstMessage = 4'b1100;
 
-  always_ff @(posedge clk_i)
-    function_o <= '{is_master_i, msix_enable_i, msix_mask_i, 3'(max_payload_i), max_read_i};
+  // No pin shows Extended Tag Field Enable, so Device Control is read again and again. The pauses
+  // leave configuration space to the host.
+
+  localparam logic [11:0] DeviceControl = 12'h078;
+  localparam int ExtendedTagEnable = 8;
+
+  logic [7:0] pause_q;
+  logic has_extended_tags_q;
+
+  assign management_address_o = DeviceControl[11:2];
+
+  always_ff @(posedge clk_i) begin
+    if (!management_read_o) begin
+      pause_q <= pause_q + 1'b1;
+      management_read_o <= pause_q == '1;
+    end else if (management_done_i) begin
+      management_read_o   <= 1'b0;
+      has_extended_tags_q <= management_data_i[ExtendedTagEnable];
+    end
+    if (rst_i) begin
+      pause_q <= '0;
+      management_read_o <= 1'b0;
+      has_extended_tags_q <= 1'b0;
+    end
+    function_o <= '{is_master: is_master_i, msix_enabled: msix_enable_i, msix_masked: msix_mask_i,
+        has_extended_tags: has_extended_tags_q, max_payload: 3'(max_payload_i),
+        max_read: max_read_i};
+  end
 
   // From the host
 
@@ -164,7 +196,7 @@ module riptide_usp
   assign answer_o = '{kind: TlpCompletion, dwords: rc.dwords, address: 64'(rc.address[6:0]),
       tag: rc.tag, is_poisoned: rc.error != 0, byte_count: rc.byte_count,
       status: rc.error != 0 && rc.ends_request ? CompleterAbort : rc.status, default: '0};
-  assign unused = ^{cq, rc, cq_data, cq_tuser_i, rc_tuser_i, out_i};
+  assign unused = ^{cq, rc, cq_data, cq_tuser_i, rc_tuser_i, out_i, management_data_i};
 
   // To the host. The block keeps no order between its two inputs, so a completion waits until the
   // writes before it, which have the sequence number 1, are reported as past that point.

@@ -55,6 +55,7 @@ make_ip pcie4c_uscale_plus riptide_u280_pcie [list vendor_id $vendor PF0_DEVICE_
     axisten_if_width 512_bit
     axisten_freq 250
     axisten_if_enable_client_tag true
+    extended_tag_field true
     AXISTEN_IF_EXT_512_CQ_STRADDLE false
     AXISTEN_IF_EXT_512_RQ_STRADDLE false
     AXISTEN_IF_EXT_512_RC_STRADDLE false

@@ -80,12 +80,15 @@ module riptide_u280
   logic [160:0] rc_tuser;
   logic [136:0] rq_tuser;
   logic [80:0] cc_tuser;
+  logic [31:0] management_data;
   logic [15:0] tkeep, function_status;
+  logic [9:0] management_address;
   logic [1:0][5:0] sequences;
   logic [3:0] rq_tready, cc_tready, msix_enable, msix_mask;
   logic [2:0] max_read;
   logic [1:0] max_payload, sequence_valid;
   logic cq_tvalid, cq_tready, cq_tlast, rc_tvalid, rc_tready, rc_tlast, rq_tvalid, cc_tvalid, tlast;
+  logic management_read, management_done;
 
   riptide_u280_pcie u_pcie (
       .sys_clk(half_refclk),
@@ -129,6 +132,10 @@ module riptide_u280
       .cfg_max_read_req(max_read),
       .cfg_interrupt_msix_enable(msix_enable),
       .cfg_interrupt_msix_mask(msix_mask),
+      .cfg_mgmt_read(management_read),
+      .cfg_mgmt_addr(management_address),
+      .cfg_mgmt_read_write_done(management_done),
+      .cfg_mgmt_read_data(management_data),
       .cfg_config_space_enable(1'b1),
       .cfg_link_training_enable(1'b1),
       .cfg_power_state_change_ack(1'b1)
@@ -142,6 +149,10 @@ module riptide_u280
       .max_read_i(max_read),
       .msix_enable_i(msix_enable[0]),
       .msix_mask_i(msix_mask[0]),
+      .management_read_o(management_read),
+      .management_address_o(management_address),
+      .management_done_i(management_done),
+      .management_data_i(management_data),
       .cq_tvalid_i(cq_tvalid),
       .cq_tready_o(cq_tready),
       .cq_tdata_i(cq_tdata),

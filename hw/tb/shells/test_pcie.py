@@ -9,6 +9,7 @@ from cocotb.clock import Clock
 from cocotb.triggers import Timer
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource, MemoryRegion
 from cocotbext.pcie.core import RootComplex
+from cocotbext.pcie.core.caps import PciCapId
 from cocotbext.pcie.core.tlp import TlpType
 from cocotbext.pcie.intel.s10 import S10PcieDevice, S10RxBus, S10TxBus
 from cocotbext.pcie.xilinx.us import UltraScalePlusPcieDevice
@@ -18,9 +19,13 @@ from traffic import carry, check_frame, fails_to_write, stalls, succeeds
 
 IS_S10 = cocotb.top._name == "riptide_s10_bench"
 PENDING = 0x800
+DEVICE_CONTROL, EXTENDED_TAG_ENABLE = 8, 1 << 8
+# The completions of 64 bytes that the hard IP has room for.
+COMPLETIONS = 608 if IS_S10 else 256
 FUNCTION = {
     "pcie_generation": 3,
     "max_payload_size": 512,
+    "enable_extended_tag": True,
     "pf0_msix_enable": True,
     "pf0_msix_table_size": 7,
     "pf0_msix_table_bir": 2,
@@ -61,6 +66,9 @@ def ultrascale(top):
         **pins(block, "cfg_max_payload", "cfg_max_read_req", "cfg_interrupt_msix_enable"),
         **pins(block, "cfg_interrupt_msix_mask", "pcie_rq_seq_num0", "pcie_rq_seq_num_vld0"),
         **pins(block, "pcie_rq_seq_num1", "pcie_rq_seq_num_vld1"),
+        **pins(block, "cfg_mgmt_read", "cfg_mgmt_addr", "cfg_mgmt_read_write_done"),
+        **pins(block, "cfg_mgmt_read_data", "cfg_mgmt_write", "cfg_mgmt_write_data"),
+        **pins(block, "cfg_mgmt_byte_enable", "cfg_mgmt_function_number"),
         **FUNCTION,
     )
     top.u_mac.stat_rx_aligned.value = 1
@@ -76,6 +84,11 @@ class Host(RootComplex):
         super().__init__()
         self.spoil = lambda completion: completion
         self.requests = 0
+        # The nanoseconds before a read is answered.
+        self.latency = 0
+        # The tags that were used, and the blocks of 64 bytes of each read that is in flight.
+        self.tags, self.in_flight = set(), {}
+        self.most_reads = self.most_blocks = 0
         for base, pool in memory.pools.items():
             space = self.mem_pool if base < 2**31 else self.mem_address_space
             space.register_region(MemoryRegion(POOL_SIZE, mem=pool), base)
@@ -92,7 +105,18 @@ class Host(RootComplex):
 
     async def handle_mem_read_tlp(self, tlp):
         self.check(tlp, self.max_read_request_size)
-        cocotb.start_soon(super().handle_mem_read_tlp(tlp))
+        assert tlp.tag not in self.in_flight
+        self.tags.add(tlp.tag)
+        self.in_flight[tlp.tag] = (tlp.address % 64 + 4 * tlp.length + 63) // 64
+        self.most_reads = max(self.most_reads, len(self.in_flight))
+        self.most_blocks = max(self.most_blocks, sum(self.in_flight.values()))
+        cocotb.start_soon(self.answer(tlp))
+
+    async def answer(self, tlp):
+        if self.latency:
+            await Timer(self.latency, "ns")
+        await super().handle_mem_read_tlp(tlp)
+        del self.in_flight[tlp.tag]
 
     async def send(self, tlp):
         if tlp.is_completion():
@@ -158,6 +182,44 @@ async def traffic_with_the_least_limits_and_completions_in_pieces(top):
 async def traffic_with_the_greatest_limits(top):
     bench = await Bench.start(top, payload=2, read=5, splits=False)
     await carry(bench.driver, await bench.driver.connect())
+
+
+async def write_from_a_slow_host(bench):
+    """A WRITE of more than the hard IP has room for, so that reads pile up."""
+    qp, _ = await bench.driver.connect()
+    here, there = [await bench.driver.register(12) for _ in range(2)]
+    length = len(here.bytes())
+    bench.host.latency = 3000
+    await qp.send(abi.SendOpcode.Write, here.sge(0, length), length, key=there.key)
+    await succeeds(qp)
+    assert there.bytes() == here.bytes()
+
+
+@test
+async def extended_tags_put_more_reads_in_flight(top):
+    bench = await Bench.start(top, read=0, splits=False)
+    await write_from_a_slow_host(bench)
+    assert bench.host.tags == set(range(128)) and bench.host.most_reads > 32
+
+
+@test
+async def without_extended_tags_only_32_are_used(top):
+    bench = await Bench.start(top, read=0, splits=False)
+    function = bench.function
+    control = await function.capability_read_word(PciCapId.EXP, DEVICE_CONTROL)
+    await function.capability_write_word(
+        PciCapId.EXP, DEVICE_CONTROL, control & ~EXTENDED_TAG_ENABLE
+    )
+    await Timer(2, "us")
+    await write_from_a_slow_host(bench)
+    assert bench.host.tags == set(range(32))
+
+
+@test
+async def reads_in_flight_fit_in_the_hard_ip(top):
+    bench = await Bench.start(top)
+    await write_from_a_slow_host(bench)
+    assert 128 < bench.host.most_blocks <= COMPLETIONS
 
 
 @test

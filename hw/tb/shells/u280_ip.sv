@@ -29,9 +29,18 @@ module riptide_u280_pcie (
     output logic [1:0] cfg_max_payload,
     output logic [2:0] cfg_max_read_req,
     output logic [3:0] cfg_interrupt_msix_enable, cfg_interrupt_msix_mask,
+    input logic cfg_mgmt_read,
+    input logic [9:0] cfg_mgmt_addr,
+    output logic cfg_mgmt_read_write_done,
+    output logic [31:0] cfg_mgmt_read_data,
     input logic cfg_config_space_enable, cfg_link_training_enable, cfg_power_state_change_ack
 );
   logic [15:0] m_axis_cq_tkeep, m_axis_rc_tkeep;
+  // The top level leaves these inputs to Vivado, which ties them to zero.
+  logic cfg_mgmt_write = '0;
+  logic [3:0] cfg_mgmt_byte_enable = '0;
+  logic [7:0] cfg_mgmt_function_number = '0;
+  logic [31:0] cfg_mgmt_write_data = '0;
 endmodule
 
 module riptide_u280_mac (
