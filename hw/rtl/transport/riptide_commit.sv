@@ -22,6 +22,7 @@ module riptide_commit
     input effect_t effect_i,
     /* verilator lint_on UNUSEDSIGNAL */
 
+    input logic             uses_ecn_i,
     input logic             has_stale_key_i,
     input logic             has_stale_srq_i,
     input logic             can_move_i,
@@ -55,15 +56,16 @@ module riptide_commit
   // The packets that a QP may send in one turn, less one.
   localparam logic [1:0] LastOfBurst = 2'd3;
 
+  /* verilator lint_off UNUSEDSIGNAL */
   lap_t lap;
+  /* verilator lint_on UNUSEDSIGNAL */
   barriers_t barriers_q;
   tx_slot_t slot;
   events_t events;
   logic is_jumbo, has_move, charges, misses, lacks_slot, is_done, is_pending, goes_on, is_over;
-  logic gives_up, releases, has_atomic_q, unused;
+  logic gives_up, releases, has_atomic_q;
 
   assign lap = laps_i[Stages-1];
-  assign unused = ^lap;
   assign is_jumbo = effect_i.is_jumbo;
   assign slot = slots_i[is_jumbo];
   assign has_move = effect_i.move.job.operation != MoveNone || effect_i.move.job.framing.valid;
@@ -147,6 +149,9 @@ module riptide_commit
       frame_o <= effect_i.frame;
       frame_o.qp <= lap.qp.setup.number;
       frame_o.path <= lap.qp.attributes.path;
+      // A connection's payload is sent ECN-capable.
+      if (uses_ecn_i && effect_i.frame.length != 0 && is_connected(lap.qp))
+        frame_o.path.traffic_class[1:0] <= 2'b10;
       rate_o <= '{operation: effect_i.tells_rate ? effect_i.rate : RateCharge, qp: place,
           length: effect_i.frame.length, opcode: effect_i.frame.opcode,
           is_ipv4: is_ipv4(lap.qp.attributes.path.ip[95:0])};

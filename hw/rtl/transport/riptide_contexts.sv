@@ -24,7 +24,7 @@ module riptide_contexts
   // The fields of a context after those that commands write.
   typedef logic [$bits(qp_t)-$bits(setup_t)-$bits(qp_attributes_t)-1:0] changing_t;
 
-  localparam qp_t Valid = '{valid: 1'b1, default: '0};
+  localparam qp_t Valid = '{valid: 1'b1, requester: '0, responder: '0, default: '0};
   localparam setup_t Number = '{number: '1, default: '0};
 
   setup_t setup;

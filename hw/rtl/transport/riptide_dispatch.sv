@@ -52,7 +52,14 @@ module riptide_dispatch
     logic ends_lease;
   } notes_t;
 
+  typedef struct packed {
+    step_e step;
+    logic lane;
+  } choice_t;
+
   notes_t notes;
+  choice_t choice;
+  logic is_start, is_let_in, defers;
 
   function automatic notes_t noted();
     operation_e operation = packet_i.opcode.operation;
@@ -109,38 +116,6 @@ module riptide_dispatch
     return notes.is_refusing ? count(CounterDropNoQp) : '0;
   endfunction
 
-  // What any packet that is let in does to its QP. Doing it again changes nothing.
-  function automatic lap_t admitted(lap_t lap);
-    logic is_request = !is_response(lap.packet);
-    if (notes.agrees) begin
-      lap.qp.requester.generation = FirstGeneration;
-      lap.counts = count(CounterSelectiveConnections);
-    end
-    if (lap.packet.offers && lap.packet.ack_request && lap.qp.may_select
-        && lap.qp.responder.generation == 0)
-      lap.qp.responder.owes_hello = 1'b1;
-    if (notes.renews) begin
-      lap.qp.responder.generation = lap.packet.flow.generation;
-      lap.qp.responder.forgets = lap.qp.is_leased;
-    end
-    if (is_request && is_connected(lap.qp) && is_state(lap.qp, QpStateReadyToReceive)
-        && !lap.qp.responder.established) begin
-      lap.qp.responder.established = 1'b1;
-      lap.events = raise(EventKindEstablished);
-    end
-    if (lap.turn.is_new && is_connected(lap.qp) && lap.packet.is_marked
-        && lap.packet.opcode.operation != OpCnp) begin
-      lap.counts |= count(CounterEcnMarks);
-      if (notes.may_notify) begin
-        lap.qp.responder.owes_cnp = 1'b1;
-        lap.qp.has_notified = 1'b1;
-        lap.qp.notified = now_i[19:0];
-      end
-    end
-    lap.wants_slot = is_request && lap.packet.opcode.is_selective && notes.is_ahead;
-    return lap;
-  endfunction
-
   function automatic step_e step_for(packet_t packet, logic may_keep);
     operation_e operation = packet.opcode.operation;
     if (!is_response(packet)) begin
@@ -151,92 +126,116 @@ module riptide_dispatch
     return operation <= OpRewind ? StepRetire : operation == OpCnp ? StepCnp : StepDone;
   endfunction
 
-  function automatic lap_t with_step(lap_t lap, step_e step, logic lane);
-    lap.step = step;
-    lap.turn.scratch.lane = lane;
-    return lap;
-  endfunction
-
-  function automatic lap_t tidied(lap_t lap, needs_t needs);
+  function automatic choice_t tidying(needs_t needs);
     logic lane = !needs.forget[LaneRequests] && !needs.advance[LaneRequests];
-    return with_step(lap,
-        needs.forget[lane] ? StepForget : needs.advance[lane] ? StepAdvance : StepExtend, lane);
+    return '{lane: lane,
+        step: needs.forget[lane] ? StepForget : needs.advance[lane] ? StepAdvance : StepExtend};
   endfunction
 
   // Chores go before packets without payload, and those before payload.
-  function automatic lap_t scheduled(lap_t lap, needs_t needs);
+  function automatic choice_t scheduled(lap_t lap, needs_t needs);
     cause_e cause = lap.turn.origin.cause;
+    logic does_chores = cause != CauseSend && has_chores(needs);
+    logic signals = has_signals(needs) && room_i.signals[lap.class_];
+    // A sender that has just left its queue has seen room there.
     logic may_send = cause >= CauseSend && !lap.pace.is_throttled
         && (cause == CauseSend && lap.turn.is_new ? room_i.signals[lap.class_]
         : room_i.payload[lap.class_]);
-    if (cause != CauseSend && has_chores(needs)) begin
-      if (must_tidy(needs)) return tidied(lap, needs);
-      lap = with_step(lap, needs.flush ? StepFlush : needs.retire ? StepRetire
-          : needs.expire ? StepExpire : needs.tick ? StepTick
-          : needs.scan[LaneResponses] ? StepSkip : StepRewind, LaneResponses);
-    end else if (has_signals(needs) && room_i.signals[lap.class_]) begin
-      if (must_tidy(needs)) return tidied(lap, needs);
-      lap = with_step(lap, needs.scan[LaneRequests] ? StepSkip
-          : needs.rewind[LaneRequests] ? StepRewind : StepRespond, LaneRequests);
-    end else if (may_send && needs.answer && (lap.qp.responder_first || !needs.transmit)) begin
-      lap.step = StepRespond;
-      lap.qp.responder_first = 1'b0;
-    end else if (may_send && needs.transmit) begin
-      lap.step = lap.qp.requester.repair_count != 0 ? StepSeek : StepTransmit;
-      lap.qp.responder_first = 1'b1;
-    end
-    return lap;
+    choice_t next = '{step: StepDone, lane: does_chores ? LaneResponses : LaneRequests};
+    if ((does_chores || signals) && must_tidy(needs)) next = tidying(needs);
+    else if (does_chores)
+      next.step = needs.flush ? StepFlush : needs.retire ? StepRetire : needs.expire ? StepExpire
+          : needs.tick ? StepTick : needs.scan[LaneResponses] ? StepSkip : StepRewind;
+    else if (signals)
+      next.step = needs.scan[LaneRequests] ? StepSkip
+          : needs.rewind[LaneRequests] ? StepRewind : StepRespond;
+    else if (may_send && needs.answer && (lap.qp.responder_first || !needs.transmit))
+      next.step = StepRespond;
+    else if (may_send && needs.transmit)
+      next.step = lap.qp.requester.repair_count != 0 ? StepSeek : StepTransmit;
+    return next;
   endfunction
 
   /* verilator lint_on UNUSEDSIGNAL */
 
+  assign is_start = laps_i[3].turn.step == StepStart;
+  assign is_let_in = notes.is_ours && notes.is_peer_s && notes.is_allowed && notes.is_current
+      && !notes.is_refusing;
+
   always_comb begin
     automatic needs_t needs = notes.needs;
-    automatic logic is_let_in = notes.is_ours && notes.is_peer_s && notes.is_allowed
-        && notes.is_current && !notes.is_refusing;
     automatic logic [1:0] is_open = {laps_i[3].qp.gaps.lanes[1].is_open,
         laps_i[3].qp.gaps.lanes[0].is_open};
 
+    choice = '{step: StepNotify, lane: is_response(laps_i[3].packet)};
+    defers = 1'b0;
+    unique case (laps_i[3].turn.origin.cause)
+      CauseDoorbell, CauseReport, CauseStream: ;
+      CauseCommand: begin
+        choice = '{step: StepConfigure, lane: !is_open[LaneRequests]};
+        if (notes.ends_lease && is_open != 0) choice.step = StepForget;
+        // An ACK leaves before a command can destroy its QP.
+        if (order_i.operation == OrderInspect && needs.signal && room_i.signals[laps_i[3].class_])
+          choice.step = StepRespond;
+        defers = choice.step != StepConfigure;
+      end
+      CausePacket: begin
+        needs.forget[LaneRequests] |= notes.renews && laps_i[3].qp.is_leased;
+        defers = is_let_in && must_tidy(needs);
+        choice.step = !is_let_in ? StepDone : step_for(laps_i[3].packet,
+            laps_i[3].qp.is_leased && !laps_i[3].qp.responder.nak_sent);
+        if (defers) choice = tidying(needs);
+      end
+      default: choice = scheduled(laps_i[3], needs);
+    endcase
+  end
+
+  always_comb begin
+    automatic logic is_request = !is_response(laps_i[3].packet);
+    automatic logic has_packet = is_start && laps_i[3].turn.origin.cause == CausePacket;
+
     lap_o = laps_i[3];
-    lap_o.step = lap_o.turn.step;
-    lap_o.counts = '0;
+    lap_o.step = is_start ? choice.step : laps_i[3].turn.step;
+    lap_o.unit = unit_of(lap_o.step);
+    lap_o.counts = has_packet ? drop_of(lap_o.packet) : '0;
     lap_o.events = '0;
     lap_o.wants_slot = 1'b0;
     lap_o.may_ask = notes.may_ask && !has_asked_i;
-    if (laps_i[3].valid && laps_i[3].turn.step == StepStart) begin
-      lap_o.step = StepDone;
-      lap_o.turn.scratch = '0;
-      lap_o.turn.defers = 1'b0;
-      unique case (laps_i[3].turn.origin.cause)
-        CauseDoorbell, CauseReport, CauseStream: lap_o.step = StepNotify;
-        CauseCommand: begin
-          lap_o.turn.defers = 1'b1;
-          // An ACK leaves before a command can destroy its QP.
-          if (order_i.operation == OrderInspect && needs.signal && room_i.signals[lap_o.class_]) begin
-            lap_o.step = StepRespond;
-          end else if (notes.ends_lease && is_open != 0) begin
-            lap_o = with_step(lap_o, StepForget, !is_open[LaneRequests]);
-          end else begin
-            lap_o.step = StepConfigure;
-            lap_o.turn.defers = 1'b0;
-          end
-        end
-        CausePacket:
-        if (is_let_in) begin
-          lap_o = admitted(lap_o);
-          needs.forget[LaneRequests] |= notes.renews && lap_o.qp.is_leased;
-          lap_o.turn.defers = must_tidy(needs);
-          if (must_tidy(needs)) lap_o = tidied(lap_o, needs);
-          else
-            lap_o = with_step(lap_o,
-                step_for(lap_o.packet, lap_o.qp.is_leased && !lap_o.qp.responder.nak_sent),
-                is_response(lap_o.packet));
-        end else begin
-          lap_o.counts = drop_of(lap_o.packet);
-        end
-        default: lap_o = scheduled(lap_o, needs);
-      endcase
+    if (is_start) begin
+      lap_o.turn.scratch = '{lane: choice.lane, default: '0};
+      lap_o.turn.defers  = defers;
     end
-    lap_o.unit = unit_of(lap_o.step);
+    if (lap_o.unit == UnitTransmit) lap_o.qp.responder_first = 1'b1;
+    if (lap_o.unit == UnitRespond && !notes.needs.signal) lap_o.qp.responder_first = 1'b0;
+
+    // What any packet that is let in does to its QP. Doing it again changes nothing.
+    if (has_packet && is_let_in) begin
+      if (notes.agrees) begin
+        lap_o.qp.requester.generation = FirstGeneration;
+        lap_o.counts = count(CounterSelectiveConnections);
+      end
+      if (lap_o.packet.offers && lap_o.packet.ack_request && lap_o.qp.may_select
+          && lap_o.qp.responder.generation == 0)
+        lap_o.qp.responder.owes_hello = 1'b1;
+      if (notes.renews) begin
+        lap_o.qp.responder.generation = lap_o.packet.flow.generation;
+        lap_o.qp.responder.forgets = lap_o.qp.is_leased;
+      end
+      if (is_request && is_connected(lap_o.qp) && is_state(lap_o.qp, QpStateReadyToReceive)
+          && !lap_o.qp.responder.established) begin
+        lap_o.qp.responder.established = 1'b1;
+        lap_o.events = raise(EventKindEstablished);
+      end
+      if (lap_o.turn.is_new && is_connected(lap_o.qp) && lap_o.packet.is_marked
+          && lap_o.packet.opcode.operation != OpCnp) begin
+        lap_o.counts |= count(CounterEcnMarks);
+        if (notes.may_notify) begin
+          lap_o.qp.responder.owes_cnp = 1'b1;
+          lap_o.qp.has_notified = 1'b1;
+          lap_o.qp.notified = now_i[19:0];
+        end
+      end
+      lap_o.wants_slot = is_request && lap_o.packet.opcode.is_selective && notes.is_ahead;
+    end
   end
 endmodule

@@ -66,7 +66,8 @@ module riptide_keys
   entry_t entry, written;
   notes_t notes;
   registration_t asked, given;
-  logic [64:0] ends[9:Last];
+  // By stage, the address after the claim's last.
+  logic [Last:9][64:0] ends;
   logic [Last-9:0] writes_q;
   logic writes, fits, unused;
 
@@ -99,7 +100,7 @@ module riptide_keys
 
   always_ff @(posedge clk_i) begin
     ends[9] <= 65'(laps_i[8].claim.address) + 65'(laps_i[8].claim.length);
-    for (int stage = 9; stage < Last; stage++) ends[stage+1] <= ends[stage];
+    ends[Last:10] <= ends[Last-1:9];
     writes_q   <= {writes_q[Last-10:0], writes};
     is_stale_o <= writes || writes_q != 0;
     if (laps_i[10].valid) begin

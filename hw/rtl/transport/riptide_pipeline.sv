@@ -128,67 +128,7 @@ module riptide_pipeline
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  // Stage `i` holds `laps_o[i]`. The next stage gets that, and what stage `i` has found.
-  function automatic lap_t after(int stage, lap_t lap);
-    unique case (stage)
-      2: begin
-        lap.qp = qp;
-        lap.packet = lap.turn.recalls && !Without.flows ? held : packet_i;
-        lap.pace = pace_i;
-        lap.class_ = class_;
-      end
-      3: lap = dispatched;
-      4: begin
-        lap.srq_setup = srq_setup;
-        lap.srq = srq;
-        lap.work = work;
-        lap.reads_slot = reads_slot;
-        lap.who = who;
-        lap.psn = psn;
-        lap.marked = marked;
-      end
-      5: lap.index = index;
-      6: begin
-        lap.offset = offset;
-        lap.record = record;
-      end
-      7: begin
-        lap.marks = marks;
-        lap.held_mark = held_mark;
-        lap.slot = slot;
-        lap.claim = claim;
-        lap.length = length;
-      end
-      8: begin
-        lap.slot.is_missing = probes_q[2] && is_missing_i;
-        lap.slot.failed = probes_q[2] && failed_i;
-        lap.slot.spared = spared_i;
-        lap.packets = packets;
-        lap.rest = rest;
-      end
-      9: lap.left = left;
-      10: begin
-        lap.qp.attributes.path = path;
-        lap.has_handle = has_handle;
-      end
-      11: begin
-        lap.verdict = verdict;
-        lap.region = region;
-        lap.priority_ = priority_;
-        lap.generation = generation_q;
-      end
-      12: begin
-        lap.qp = changed;
-        if (asks) begin
-          lap.qp.has_asked = 1'b1;
-          lap.qp.asked = now_i[25:10];
-        end
-      end
-      default: ;
-    endcase
-    return lap;
-  endfunction
-
+  // Each stage gets the lap of the one before it, with what that one has found.
   always_ff @(posedge clk_i) begin
     laps_o[0] <= '0;
     laps_o[0].valid <= (stays_i || enters_i) && !rst_i;
@@ -196,18 +136,61 @@ module riptide_pipeline
         resume: StepStart, is_new: 1'b1, is_pending: !is_scheduled(origin_i.cause),
         walk: '0, default: '0};
     for (int i = 0; i < Last; i++) begin
-      if (laps_o[i].valid) laps_o[i+1] <= after(i, laps_o[i]);
+      laps_o[i+1] <= i == 3 ? dispatched : laps_o[i];
       laps_o[i+1].valid <= laps_o[i].valid && !rst_i;
     end
 
-    if (laps_o[12].valid) begin
-      effect_o <= effect;
-      effect_o.counts <= laps_o[12].counts | effect.counts;
-      effect_o.events <= laps_o[12].events | effect.events | (asks ? raise(EventKindFlowMiss) : '0);
-      effect_o.is_jumbo <= effect.frame.length > 14'd4096;
-    end
-    if (is_for(laps_o[12], UnitConfigure)) finding_o <= finding_of(laps_o[12]);
+    laps_o[3].qp <= qp;
+    laps_o[3].packet <= laps_o[2].turn.recalls && !Without.flows ? held : packet_i;
+    laps_o[3].pace <= pace_i;
+    laps_o[3].class_ <= class_;
 
+    laps_o[5].srq_setup <= srq_setup;
+    laps_o[5].srq <= srq;
+    laps_o[5].work <= work;
+    laps_o[5].reads_slot <= reads_slot;
+    laps_o[5].who <= who;
+    laps_o[5].psn <= psn;
+    laps_o[5].marked <= marked;
+
+    laps_o[6].index <= index;
+
+    laps_o[7].offset <= offset;
+    laps_o[7].record <= record;
+
+    laps_o[8].marks <= marks;
+    laps_o[8].held_mark <= held_mark;
+    laps_o[8].slot <= slot;
+    laps_o[8].claim <= claim;
+    laps_o[8].length <= length;
+
+    laps_o[9].slot.is_missing <= probes_q[2] && is_missing_i;
+    laps_o[9].slot.failed <= probes_q[2] && failed_i;
+    laps_o[9].slot.spared <= spared_i;
+    laps_o[9].packets <= packets;
+    laps_o[9].rest <= rest;
+
+    laps_o[10].left <= left;
+
+    laps_o[11].qp.attributes.path <= path;
+    laps_o[11].has_handle <= has_handle;
+
+    laps_o[12].verdict <= verdict;
+    laps_o[12].region <= region;
+    laps_o[12].priority_ <= priority_;
+    laps_o[12].generation <= generation_q;
+
+    laps_o[13].qp <= changed;
+    if (asks) laps_o[13].qp.has_asked <= 1'b1;
+    if (asks) laps_o[13].qp.asked <= now_i[25:10];
+    effect_o <= effect;
+    effect_o.counts <= laps_o[12].counts | effect.counts;
+    effect_o.events <= laps_o[12].events | effect.events | (asks ? raise(EventKindFlowMiss) : '0);
+    effect_o.is_jumbo <= effect.frame.length > 14'd4096;
+    if (is_for(laps_o[12], UnitConfigure)) finding_o <= finding_of(laps_o[12]);
+  end
+
+  always_ff @(posedge clk_i) begin
     probes_q <= {probes_q[1:0], probe_o};
     // Generation 0 is that of the caches' empty lines.
     if (is_for(laps_o[11], UnitConfigure)

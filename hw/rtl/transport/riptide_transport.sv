@@ -285,6 +285,7 @@ module riptide_transport
       .rst_i,
       .laps_i(laps),
       .effect_i(effect),
+      .uses_ecn_i(settings_i.congestion_control),
       .has_stale_key_i(has_stale_key),
       .has_stale_srq_i(has_stale_srq),
       .can_move_i,

@@ -70,7 +70,7 @@ module riptide_configure
         end else begin
           // Its counts start again, so the cache must not know its slots.
           qp_o = '{setup: qp_o.setup, attributes: qp_o.attributes,
-              generation: laps_i[12].generation,
+              generation: laps_i[12].generation, requester: '0, responder: '0,
               valid: order_i.operation == OrderCreate || !order_i.destroys, default: '0};
           effect_o.writes_setup = order_i.operation == OrderCreate;
           effect_o.tells_rate = 1'b1;

@@ -53,7 +53,7 @@ module riptide_early
     logic is_large_hold;
   } notes_t;
 
-  notes_t notes[8:12];
+  notes_t notes[7:12];
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic notes_t noted(int stage, lap_t lap, notes_t known);
@@ -205,9 +205,10 @@ module riptide_early
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  always_ff @(posedge clk_i) begin
-    if (is_for(laps_i[7], UnitEarly)) notes[8] <= noted(7, laps_i[7], '0);
-    for (int i = 8; i < 12; i++)
+  assign notes[7] = '0;
+
+  for (genvar i = 7; i < 12; i++) begin : gen_stage
+    always_ff @(posedge clk_i)
       if (is_for(laps_i[i], UnitEarly)) notes[i+1] <= noted(i, laps_i[i], notes[i]);
   end
 

@@ -57,7 +57,7 @@ module riptide_gaps
     time_t delay;
   } notes_t;
 
-  notes_t notes[6:12];
+  notes_t notes[5:12];
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic logic is_passed(near_t marker, notes_t known);
@@ -271,9 +271,10 @@ module riptide_gaps
     return lane;
   endfunction
 
-  always_ff @(posedge clk_i) begin
-    if (is_for(laps_i[5], UnitGaps)) notes[6] <= noted(5, laps_i[5], '0);
-    for (int i = 6; i < 12; i++)
+  assign notes[5] = '0;
+
+  for (genvar i = 5; i < 12; i++) begin : gen_stage
+    always_ff @(posedge clk_i)
       if (is_for(laps_i[i], UnitGaps)) notes[i+1] <= noted(i, laps_i[i], notes[i]);
   end
 

@@ -33,9 +33,9 @@ module riptide_notify
     logic fails_first;
   } notes_t;
 
-  notes_t notes[11:12];
-
   /* verilator lint_off UNUSEDSIGNAL */
+  notes_t counted_q, notes;
+
   function automatic notes_t counted(lap_t lap);
     origin_t origin = lap.turn.origin;
     logic is_shared = 8'(origin.kind) == DoorbellKindSharedReceive;
@@ -71,14 +71,14 @@ module riptide_notify
   /* verilator lint_on UNUSEDSIGNAL */
 
   always_ff @(posedge clk_i) begin
-    if (is_for(laps_i[10], UnitNotify)) notes[11] <= counted(laps_i[10]);
-    if (is_for(laps_i[11], UnitNotify)) notes[12] <= compared(laps_i[11], notes[11]);
+    if (is_for(laps_i[10], UnitNotify)) counted_q <= counted(laps_i[10]);
+    if (is_for(laps_i[11], UnitNotify)) notes <= compared(laps_i[11], counted_q);
   end
 
   always_comb begin
     automatic origin_t origin = laps_i[12].turn.origin;
     automatic report_e report = report_e'(origin.kind[1:0]);
-    automatic logic accepts = notes[12].is_owner && notes[12].is_possible;
+    automatic logic accepts = notes.is_owner && notes.is_possible;
     automatic logic is_fatal_fault = 1'b0;
     automatic cq_request_t arm = '{operation: CqArm, index: origin.number,
         solicited: 8'(origin.kind) == DoorbellKindArmSolicited, default: '0};
@@ -118,16 +118,16 @@ module riptide_notify
         qp_o.requester.posted  = stream_posted_i;
         qp_o.requester.blocked = 1'b0;
       end
-    end else if (notes[12].is_current) begin
+    end else if (notes.is_current) begin
       if (report inside {ReportReadFailed, ReportTranslationFailed})
         effect_o.counts = count(CounterLocalErrors);
       if (report == ReportCompletionLost) begin
         qp_o.cq_failed = 1'b1;
       end else if (!origin.kind[2]) begin
         if (report == ReportSent) begin
-          if (notes[12].has_packet) qp_o.requester.heard = origin.psn + 24'd1;
-        end else if (report == ReportReadFailed ? notes[12].has_packet : notes[12].has_request) begin
-          if (notes[12].fails_first)
+          if (notes.has_packet) qp_o.requester.heard = origin.psn + 24'd1;
+        end else if (report == ReportReadFailed ? notes.has_packet : notes.has_request) begin
+          if (notes.fails_first)
             qp_o.requester = fail(qp_o.requester, origin.count, StatusLocalProtection);
         end else begin
           // A response has not reached memory, and its request has been retired meanwhile.

@@ -31,7 +31,7 @@ module riptide_replay
     logic is_full;
   } notes_t;
 
-  notes_t notes[11:12];
+  notes_t notes[10:12];
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic notes_t noted(int stage, lap_t lap, notes_t known);
@@ -166,9 +166,11 @@ module riptide_replay
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  always_ff @(posedge clk_i) begin
-    if (is_for(laps_i[10], UnitReplay)) notes[11] <= noted(10, laps_i[10], '0);
-    if (is_for(laps_i[11], UnitReplay)) notes[12] <= noted(11, laps_i[11], notes[11]);
+  assign notes[10] = '0;
+
+  for (genvar i = 10; i < 12; i++) begin : gen_stage
+    always_ff @(posedge clk_i)
+      if (is_for(laps_i[i], UnitReplay)) notes[i+1] <= noted(i, laps_i[i], notes[i]);
   end
 
   always_comb begin

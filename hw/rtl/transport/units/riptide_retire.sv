@@ -68,7 +68,7 @@ module riptide_retire
     time_t delay;
   } notes_t;
 
-  notes_t notes[8:12];
+  notes_t notes[7:12];
 
   function automatic logic [7:0] completion_opcode(logic [7:0] opcode);
     unique case (opcode)
@@ -371,9 +371,10 @@ module riptide_retire
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  always_ff @(posedge clk_i) begin
-    if (is_for(laps_i[7], UnitRetire)) notes[8] <= noted(7, laps_i[7], '0);
-    for (int i = 8; i < 12; i++)
+  assign notes[7] = '0;
+
+  for (genvar i = 7; i < 12; i++) begin : gen_stage
+    always_ff @(posedge clk_i)
       if (is_for(laps_i[i], UnitRetire)) notes[i+1] <= noted(i, laps_i[i], notes[i]);
   end
 

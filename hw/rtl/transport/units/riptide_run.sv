@@ -24,7 +24,7 @@ module riptide_run
     logic signed [31:0] lag;
   } notes_t;
 
-  notes_t notes[9:12];
+  notes_t notes[8:12];
 
   assign run_o = notes[12].run;
 
@@ -69,9 +69,10 @@ module riptide_run
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  always_ff @(posedge clk_i) begin
-    if (extends_(laps_i[8])) notes[9] <= noted(8, laps_i[8], '0);
-    for (int i = 9; i < 12; i++)
+  assign notes[8] = '0;
+
+  for (genvar i = 8; i < 12; i++) begin : gen_stage
+    always_ff @(posedge clk_i)
       if (extends_(laps_i[i])) notes[i+1] <= noted(i, laps_i[i], notes[i]);
   end
 endmodule

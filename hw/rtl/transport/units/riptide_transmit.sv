@@ -65,7 +65,7 @@ module riptide_transmit
     logic has_more;
   } notes_t;
 
-  notes_t notes[9:12];
+  notes_t notes[8:12];
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic notes_t noted(int stage, lap_t lap, notes_t known);
@@ -339,9 +339,10 @@ module riptide_transmit
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  always_ff @(posedge clk_i) begin
-    if (is_for(laps_i[8], UnitTransmit)) notes[9] <= noted(8, laps_i[8], '0);
-    for (int i = 9; i < 12; i++)
+  assign notes[8] = '0;
+
+  for (genvar i = 8; i < 12; i++) begin : gen_stage
+    always_ff @(posedge clk_i)
       if (is_for(laps_i[i], UnitTransmit)) notes[i+1] <= noted(i, laps_i[i], notes[i]);
   end
 

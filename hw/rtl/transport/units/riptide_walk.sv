@@ -22,7 +22,7 @@ module riptide_walk
     logic [63:0] data;
   } notes_t;
 
-  notes_t notes[10:12];
+  notes_t notes[9:12];
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic notes_t noted(int stage, lap_t lap, notes_t known);
@@ -44,9 +44,10 @@ module riptide_walk
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  always_ff @(posedge clk_i) begin
-    if (is_for(laps_i[9], UnitWalk)) notes[10] <= noted(9, laps_i[9], '0);
-    for (int i = 10; i < 12; i++)
+  assign notes[9] = '0;
+
+  for (genvar i = 9; i < 12; i++) begin : gen_stage
+    always_ff @(posedge clk_i)
       if (is_for(laps_i[i], UnitWalk)) notes[i+1] <= noted(i, laps_i[i], notes[i]);
   end
 
