@@ -72,6 +72,12 @@ pub fn command(run: &Run, role: Role, io: Io, folder: &Path) -> Command {
         "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable init_on_alloc=1 rootfstype=virtiofs root=root rw \
          kunit.filter_glob=riptide* kasan_multi_shot init={folder}/init"
     );
+    if accelerator == "tcg" {
+        // When one CPU patches code that another is running, TCG can keep a translation of the
+        // patch's temporary `int3`, and the kernel panics. Booting patches the code of the timer
+        // tick, so tools/guest/init starts the other CPUs only after that.
+        kernel_line += " maxcpus=1";
+    }
     if options.kernel == Kernel::Debug {
         // The checkers make each of QP1's 512 buffers cost milliseconds.
         kernel_line += " ib_core.recv_queue_size=64";
