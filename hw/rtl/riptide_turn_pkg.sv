@@ -583,7 +583,7 @@ package riptide_turn_pkg;
         is_receive: lap.work.is_receive,
         ticket: lap.work.ticket,
         word: start,
-        // The slot may have changed since it was checked. A walk stays within the ring all the same.
+        // The slot may have changed since it was checked.
         stop: sges <= 8'(MaxSges) ? start + sges[3:0] : start,
         skip: effect.move.skip,
         left: effect.move.job.length,

@@ -113,7 +113,9 @@ module riptide_fetch
   end
 
   assign probe_o = laps_i[5].valid && laps_i[5].reads_slot && !is_streamed(laps_i[5]);
-  assign line_o  = laps_i[5].unit == UnitWalk ? laps_i[5].turn.walk.word[3:2] : '0;
+  // A walk stays within its slot, whatever that has come to hold.
+  assign line_o = laps_i[5].unit != UnitWalk ? '0 : laps_i[5].turn.walk.word[3:2]
+      & {laps_i[5].work.ring.slot_shift == 4'd8, laps_i[5].work.ring.slot_shift >= 4'd7};
 
   always_ff @(posedge clk_i) begin
     if (laps_i[6].valid) begin

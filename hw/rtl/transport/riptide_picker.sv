@@ -31,7 +31,8 @@ module riptide_picker
 
   logic [Queues-1:0] waiting, later, first, granted_q, read_q, compared_q, after_q;
   origin_t head, read_origin_q;
-  logic is_locked, is_free_q;
+  logic [5:0] noise_q;
+  logic is_locked, is_free_q, rests_q;
 
   assign waiting = valid_i & ~(granted_q | read_q | compared_q);
   assign later = waiting & after_q;
@@ -63,7 +64,10 @@ module riptide_picker
   end
 
   always_ff @(posedge clk_i) begin
-    granted_q <= first;
+    // Resting at irregular times keeps one queue from always winning a QP's lock just before another.
+    noise_q <= {noise_q[4:0], noise_q[5] ^ noise_q[4]};
+    rests_q <= noise_q[3:0] == '1;
+    granted_q <= rests_q ? '0 : first;
     read_q <= granted_q;
     compared_q <= read_q;
     if (granted_q != 0) begin
@@ -73,6 +77,7 @@ module riptide_picker
     origin_o  <= read_origin_q;
     is_free_q <= read_q != 0 && !is_locked;
     if (rst_i) begin
+      noise_q <= 6'd1;
       granted_q <= '0;
       read_q <= '0;
       compared_q <= '0;

@@ -65,6 +65,13 @@ fn arrivals(module: &Module) -> HashMap<Net, Picoseconds> {
     arrivals
 }
 
+/// The bit of a vector that `splitnets` has made a wire with this name of.
+fn split_bit(name: &str) -> Option<Place<'_>> {
+    let (name, index) = name.strip_suffix(']')?.rsplit_once('[')?;
+    let bit = Some(index.parse().ok()?);
+    Some(Place { name, bit })
+}
+
 /// A net has a name in every module that it passes. The best is the register's own.
 fn names(module: &Module) -> HashMap<Net, Place<'_>> {
     let mut wires = Vec::from_iter(&module.wires);
@@ -81,7 +88,8 @@ fn names(module: &Module) -> HashMap<Net, Place<'_>> {
     for (name, wire) in wires {
         for (index, net) in nets(&wire.bits) {
             let bit = (wire.bits.len() > 1).then_some(wire.offset + index as i64);
-            names.insert(net, Place { name, bit });
+            let whole = Place { name, bit };
+            names.insert(net, split_bit(name).filter(|_| bit.is_none()).unwrap_or(whole));
         }
     }
     names

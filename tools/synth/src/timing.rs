@@ -171,6 +171,8 @@ fn synthesize(yosys: &Yosys, top: &str, flags: &str) -> Result<Module> {
         &format!("{SYNTHESIS} -run map_ffram:check"),
         // Otherwise `sta` elaborates a model for each LUT's function, on which no delay depends.
         "setparam -unset INIT t:LUT*",
+        // It also rewrites a whole wire's arrivals for each bit, which is slow for wide structs.
+        "splitnets",
         "sta",
     ];
     yosys.netlist(&name, &commands, top)

@@ -17,6 +17,10 @@ pub const FOLDER: &str = "build/synth";
 /// Warnings about RAM pins that the design does not use.
 const HARMLESS: &str = "Resizing cell port|Critical-path does not terminate";
 
+/// A choice between two structs that differ in one field is elaborated as wide as the struct, and
+/// some passes take the square of that in time. This drops the bits that choose nothing.
+const NARROWING: &str = "simplemap t:$mux r:WIDTH>300 %i; opt_expr -mux_undef; opt_clean -purge";
+
 #[derive(Args)]
 pub struct Yosys {
     /// The program, which must have the `read_slang` command.
@@ -28,10 +32,10 @@ pub struct Yosys {
 }
 
 impl Yosys {
-    /// The command that elaborates `top`.
+    /// The commands that elaborate `top`.
     pub fn read(&self, top: &str, flags: &str) -> String {
         format!(
-            "read_slang -j 1 --unroll-limit 20000 --top {top} {flags} -F {}",
+            "read_slang -j 1 --unroll-limit 20000 --top {top} {flags} -F {}; {NARROWING}",
             self.files
         )
     }

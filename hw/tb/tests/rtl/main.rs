@@ -35,7 +35,7 @@ use riptide_network::{path_to, Machine};
 use riptide_tb::{Options, Rtl};
 
 /// The transmit buffer's frames, and the harness's.
-const QUEUED_FRAMES: usize = 36;
+const QUEUED_FRAMES: usize = 48;
 
 /// The cases of each seeded test.
 fn cases() -> u32 {
