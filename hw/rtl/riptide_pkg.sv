@@ -37,7 +37,7 @@ package riptide_pkg;
   localparam int Moves = Small ? 16 : 256;
   // The 64-byte lines of the cache of work requests, and of the cache of page tables. That one has
   // as many again for the flow slots.
-  localparam int WorkLines = Small ? 32 : 1024;
+  localparam int WorkLines = Small ? 32 : 2048;
   localparam int PageLines = Small ? 32 : 512;
   localparam int FlowSlots = 64;
   localparam int TidEntries = 8192;

@@ -11,6 +11,10 @@
 // meanwhile. So every read serves a walk, however lines collide. Only the owner fails by a failed
 // read; for the others that line is missing. A walk in stages 1 to 3 has missed the claim of the
 // walk in stage 4, so if their places are equal it becomes stale, and claims nothing in this step.
+//
+// A walk whose place is busy with another line takes a detour: it tries the same place in another
+// quarter of the cache. Answers are used in order, so to wait for the place would hold up all later
+// moves for a second read. A line never changes, so it does no harm if the cache has it twice.
 module riptide_page_cache
   import riptide_pkg::*;
   import riptide_host_pkg::*;
@@ -84,7 +88,7 @@ module riptide_page_cache
   logic [8*Bytes-1:0] row;
   logic [63:12] page_q, node_q;
   logic matches_q, is_pending_q, failed_q, is_owned_q, phase_q;
-  logic can_read, is_flat, hits, fails, is_done, looks_ahead, unused_empty, unused;
+  logic can_read, is_flat, hits, fails, is_done, looks_ahead, collides, unused_empty, unused;
 
   function automatic line_name_t name_of(stage_t stage);
     logic unused_stage = ^stage;
@@ -96,7 +100,7 @@ module riptide_page_cache
     first = '{walk: walk_i, entry: entry_of(walk_i.index, walk_i.level), place: '0};
     first.place = HasFlows && walk_i.pin.valid && walk_i.level == 0
         ? Bits'({1'b1, walk_i.pin.slot, walk_i.pin.lane, walk_i.index[4:3]})
-        : Bits'(hash_line(name_of(first)));
+        : Bits'(hash_line(name_of(first), walk_i.detour));
   end
 
   always_ff @(posedge clk_i) begin
@@ -179,6 +183,7 @@ module riptide_page_cache
   assign looks_ahead = hits && !failed_q && walk.reads_ahead && walk.index[8:3] != '1;
   assign leaves_o = valid_q[4] && (walk.is_ahead || is_done && !looks_ahead);
   assign parks_o = valid_q[4] && !leaves_o;
+  assign collides = walk.is_walking && !matches_q && (is_pending_q || is_owned_q);
   assign fetches_o = valid_q[4] && walk.is_walking && (!matches_q || failed_q) && !is_pending_q
       && !is_owned_q && !is_stale_q[4] && can_read;
 
@@ -190,6 +195,7 @@ module riptide_page_cache
     walk_o = walk;
     walk_o.is_owner = walk.is_owner && !hits || fetches_o;
     walk_o.has_waited = 1'b1;
+    walk_o.detour = hits ? '0 : walk.detour + 2'(collides);
     if (hits && walk.level != 0) begin
       walk_o.level = walk.level - 1'b1;
       walk_o.node  = page_q;

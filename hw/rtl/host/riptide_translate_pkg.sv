@@ -26,6 +26,8 @@ package riptide_translate_pkg;
     logic [1:0] level;
     logic [63:12] node;
     logic is_walking;
+    // Which quarter of the cache it looks in, counted from the line's own.
+    logic [1:0] detour;
     // It has started the read of the line that it looks for.
     logic is_owner;
     // It only fetches a line, and nobody waits for an answer.
@@ -65,7 +67,7 @@ package riptide_translate_pkg;
   endfunction
 
   // A table's lines take consecutive places, and consecutive generations begin far apart.
-  function automatic logic [$clog2(PageLines)-1:0] hash_line(line_name_t name);
+  function automatic logic [$clog2(PageLines)-1:0] hash_line(line_name_t name, logic [1:0] detour);
     localparam int Bits = $clog2(PageLines);
     logic [Bits-1:0] start;
     logic unused = ^name;
@@ -73,6 +75,7 @@ package riptide_translate_pkg;
     if (name.level[0]) start ^= Bits'('h0b5);
     if (name.level[1]) start ^= Bits'('h16b);
     if (name.is_receive) start ^= Bits'('h0d3);
+    start[Bits-1-:2] ^= detour;
     return start + (name.number[0+:Bits] ^ name.number[Bits+:Bits]);
   endfunction
 endpackage
