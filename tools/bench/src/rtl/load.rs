@@ -18,14 +18,32 @@ pub const POLL: Time = 500;
 pub const WARM_UP: Time = 40_000;
 const DOORBELL: Time = 40;
 
-/// The time that is measured. One packet more or less in it makes 0.2 Gb/s.
-pub const SPAN: Time = 160_000;
+/// The time that is measured, and how much of it at each end [`steady_gbps`] may leave out. The
+/// receiver's queue rises and falls once while 8 QPs send 64 KiB each, which takes 43 us.
+pub const SPAN: Time = 200_000;
+const EDGE: Time = 45_000;
 
 /// How long the requests that are outstanding after that may take.
 pub const DRAIN: Time = 1_000_000;
 
 /// The receives that each QP is kept supplied with.
 const RECEIVES: u32 = 16;
+
+/// The goodput, from the bytes that had landed at the start of the span and after each poll in it.
+///
+/// Payload waits in the receiver for a varying time, so more can land between two fixed moments than
+/// the wire carries between them. This counts between two moments with alike queues instead: at each
+/// edge of the span, the one at which the landed payload is furthest ahead of its average pace.
+fn steady_gbps(landed: &[usize]) -> f64 {
+    let (last, edge) = (landed.len() - 1, (EDGE / POLL) as usize);
+    let pace = |from: usize, to: usize| (landed[to] - landed[from]) as f64 / (to - from) as f64;
+    let lead = |poll: usize| landed[poll] as f64 - pace(0, last) * poll as f64;
+    let [from, to] = [0, last - edge].map(|first| {
+        let further = |best, poll| if lead(poll) > lead(best) { poll } else { best };
+        (first..=first + edge).fold(first, further)
+    });
+    8.0 * pace(from, to) / POLL as f64
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Load {
@@ -110,7 +128,7 @@ impl Load {
         rig.run_for(10 * POLL);
 
         let warm_up = (WARM_UP + DOORBELL * self.qps as Time).next_multiple_of(POLL);
-        let mut landed = [0; 2];
+        let mut landed = [vec![0], vec![0]];
         for elapsed in (0..warm_up + SPAN).step_by(POLL as usize) {
             let measured = elapsed.checked_sub(warm_up);
             for machine in &mut rig.network.machines {
@@ -120,15 +138,17 @@ impl Load {
             meanwhile(rig, measured)?;
             rig.run_for(POLL);
             for (side, landed) in landed.iter_mut().enumerate() {
-                let writes = rig.network.machines[side].bus.log.take();
-                for write in writes.unwrap_or_default() {
-                    *landed += rig.payload_of(side, &write)?;
-                }
+                let Some(writes) = rig.network.machines[side].bus.log.take() else {
+                    continue;
+                };
+                let payloads = writes.iter().map(|write| rig.payload_of(side, write));
+                landed.push(landed[landed.len() - 1] + payloads.sum::<Result<usize>>()?);
             }
         }
         rig.check_no_retransmission()?;
-        landed.sort_unstable();
-        Ok(8.0 * landed[2 - self.senders] as f64 / SPAN as f64)
+        let mut rates = landed.map(|landed| steady_gbps(&landed));
+        rates.sort_by(f64::total_cmp);
+        Ok(rates[2 - self.senders])
     }
 
     /// Lets all that was posted complete, so that the rig can take another load.
@@ -142,5 +162,27 @@ impl Load {
         // A receive can complete after its SEND.
         rig.run_for(10 * POLL);
         self.serve(rig, 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The goodput if the wire brings 80 Gb/s, and `queued` bytes have yet to land at each poll.
+    fn measure(queued: impl Fn(usize) -> usize) -> f64 {
+        let landed = |poll| 5000 * poll + queued(0) - queued(poll);
+        steady_gbps(&Vec::from_iter((0..=(SPAN / POLL) as usize).map(landed)))
+    }
+
+    #[test]
+    fn payload_that_was_queued_before_the_span_does_not_count() {
+        let queued = |poll| 20_000_usize.saturating_sub(1000 * poll);
+        assert!((measure(queued) - 80.0).abs() < 0.01);
+    }
+
+    #[test]
+    fn a_stall_within_the_span_counts() {
+        assert!(measure(|poll| 5000 * (poll.clamp(100, 132) - 100)) < 73.0);
     }
 }
