@@ -7,7 +7,10 @@ riptide_gap_pkg.sv
 riptide_qp_pkg.sv
 riptide_work_pkg.sv
 fabric/riptide_stream_pkg.sv
+riptide_order_pkg.sv
 riptide_turn_pkg.sv
+transport/riptide_step_pkg.sv
+schedule/riptide_schedule_pkg.sv
 wire/riptide_crc_pkg.sv
 congestion/riptide_rate_pkg.sv
 control/riptide_command_pkg.sv

@@ -8,7 +8,8 @@ module riptide_core
   import riptide_packet_pkg::*;
   import riptide_host_pkg::*;
   import riptide_stream_pkg::*;
-  import riptide_turn_pkg::*;
+  import riptide_order_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     // The bytes in a beat.
     parameter int Bytes = 64,
@@ -177,7 +178,8 @@ module riptide_core
   index_t pace_index, wake;
   logic [Scheduled-1:0] ready_valid, ready_ready;
   logic [1:0] has_slot, takes_slot;
-  logic prefetch_valid, prefetch_ready, rate_valid, can_tell_rate, pace_read, wake_valid, wake_ready;
+  logic prefetch_valid, prefetch_ready;
+  logic rate_valid, can_tell_rate, pace_read, wake_valid, wake_ready;
 
   // Work requests, and what they make move
   work_t work;

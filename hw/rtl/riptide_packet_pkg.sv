@@ -63,6 +63,13 @@ package riptide_packet_pkg;
   // In a BTH's reserved bits: the sender could use selective repeat.
   localparam logic [5:0] Offer = 6'h2d;
 
+  function automatic decoded_t with_operation(decoded_t decoded, operation_e operation,
+      logic [4:0] extension);
+    decoded.operation = operation;
+    decoded.extension = extension;
+    return decoded;
+  endfunction
+
   function automatic decoded_t decode(logic [7:0] opcode);
     logic [4:0] code = opcode[4:0];
     // SEND and WRITE each have six codes: first, middle, last, last with immediate, only, and only
@@ -80,33 +87,39 @@ package riptide_packet_pkg;
             ? 5'd16 : 5'd0)
             + (decoded.immediate ? 5'd4 : 5'd0);
       end
-      CodeRead: {decoded.operation, decoded.extension} = {OpRead, 5'd16};
+      CodeRead: decoded = with_operation(decoded, OpRead, 5'd16);
       [CodeResponseFirst : CodeResponseOnly]: begin
         decoded.operation = OpReadResponse;
         decoded.first = code == CodeResponseFirst || code == CodeResponseOnly;
         decoded.last = code >= CodeResponseLast;
         decoded.extension = code == CodeResponseMiddle ? 5'd0 : 5'd4;
       end
-      CodeAck: {decoded.operation, decoded.extension} = {OpAck, 5'd4};
-      CodeAtomicAck: {decoded.operation, decoded.extension} = {OpAtomicAck, 5'd12};
-      CodeCompareSwap: {decoded.operation, decoded.extension} = {OpCompareSwap, 5'd28};
-      CodeFetchAdd: {decoded.operation, decoded.extension} = {OpFetchAdd, 5'd28};
+      CodeAck: decoded = with_operation(decoded, OpAck, 5'd4);
+      CodeAtomicAck: decoded = with_operation(decoded, OpAtomicAck, 5'd12);
+      CodeCompareSwap: decoded = with_operation(decoded, OpCompareSwap, 5'd28);
+      CodeFetchAdd: decoded = with_operation(decoded, OpFetchAdd, 5'd28);
       CodeInvalidateLast, CodeInvalidateOnly: begin
         decoded.first = code == CodeInvalidateOnly;
-        {decoded.invalidate, decoded.extension} = {1'b1, 5'd4};
+        decoded.invalidate = 1'b1;
+        decoded.extension = 5'd4;
       end
-      CodeHello: {decoded.operation, decoded.known} = {OpHello, decoded.is_selective};
-      CodeRepair: {decoded.operation, decoded.known} = {OpRepair, decoded.is_selective};
-      CodeRewind: {decoded.operation, decoded.known} = {OpRewind, decoded.is_selective};
-      CodeFlush: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd20};
-      CodeAtomicWrite: {decoded.operation, decoded.extension} = {OpUnsupported, 5'd24};
+      CodeHello, CodeRepair, CodeRewind: begin
+        decoded.operation = code == CodeHello ? OpHello : code == CodeRepair ? OpRepair : OpRewind;
+        decoded.known = decoded.is_selective;
+      end
+      CodeFlush: decoded = with_operation(decoded, OpUnsupported, 5'd20);
+      CodeAtomicWrite: decoded = with_operation(decoded, OpUnsupported, 5'd24);
       default: decoded.known = 1'b0;
     endcase
     unique case (opcode[7:5])
       3'd0, Selective: decoded.service = 2'(ServiceRc);
-      3'd1: {decoded.service, decoded.known} = {2'(ServiceUc), code < CodeRead};
+      3'd1: begin
+        decoded.service = 2'(ServiceUc);
+        decoded.known = code < CodeRead;
+      end
       3'd3: begin
-        {decoded.service, decoded.known} = {2'(ServiceUd), code == 5'h04 || code == 5'h05};
+        decoded.service = 2'(ServiceUd);
+        decoded.known = code == 5'h04 || code == 5'h05;
         decoded.extension += 5'd8;
       end
       default: decoded.known = 1'b0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-// Turns a beat toward its first byte, by a stage of four-way choices for each two bits of `bytes_i`.
+// Turns a beat toward its first byte, by a stage of four-way choices for each two bits of
+// `bytes_i`.
 module riptide_rotate #(
     parameter int Bytes = 64
 ) (

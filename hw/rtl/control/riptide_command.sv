@@ -15,7 +15,7 @@ module riptide_command
   import riptide_packet_pkg::*;
   import riptide_host_pkg::*;
   import riptide_stream_pkg::*;
-  import riptide_turn_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_command_pkg::*;
 #(
     parameter int Bytes = 64,

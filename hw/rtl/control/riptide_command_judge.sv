@@ -4,7 +4,7 @@
 // compares, and the second ranks the outcomes.
 module riptide_command_judge
   import riptide_abi_pkg::*;
-  import riptide_turn_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_command_pkg::*;
 (
     input logic clk_i,

@@ -8,7 +8,7 @@ module riptide_command_orders
   import riptide_host_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_stream_pkg::*;
-  import riptide_turn_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_command_pkg::*;
 (
     input logic clk_i,

@@ -10,7 +10,7 @@ module riptide_command_tables
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
   import riptide_host_pkg::*;
-  import riptide_turn_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_command_pkg::*;
 #(
     parameter int Qps = 1024,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// Resets the core, and then sweeps its tables. A reset that software asks for first lets every access
-// and frame that has begun end, so that no port sees half of one.
+// Resets the core, and then sweeps its tables. A reset that software asks for first lets every
+// access and frame that has begun end, so that no port sees half of one.
 module riptide_reset
   import riptide_pkg::*;
 #(

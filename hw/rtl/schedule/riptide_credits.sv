@@ -5,7 +5,7 @@
 module riptide_credits
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
-  import riptide_turn_pkg::*;
+  import riptide_schedule_pkg::*;
 (
     input logic       clk_i,
     input logic       rst_i,

@@ -11,6 +11,7 @@ module riptide_prefetch
   import riptide_host_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     parameter int Qps = 1024
 ) (

@@ -3,9 +3,10 @@
 // Follows the transport pipeline, and gives a QP further turns for as long as its context calls for
 // them. It takes an outcome in every cycle, and those of one QP are at least a lap apart.
 //
-// Chores and packets without payload wait in one queue. Payload waits by class, and a class has turns
-// only while the transmit buffer has room for it. A turn that was given up tries again from a short
-// queue of its own, since behind thousands of others it would find its lines displaced each time.
+// Chores and packets without payload wait in one queue. Payload waits by class, and a class has
+// turns only while the transmit buffer has room for it. A turn that was given up tries again from a
+// short queue of its own, since behind thousands of others it would find its lines displaced each
+// time.
 module riptide_scheduler
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -14,6 +15,7 @@ module riptide_scheduler
   import riptide_qp_pkg::*;
   import riptide_stream_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     parameter int Qps = 1024
 ) (
@@ -56,7 +58,8 @@ module riptide_scheduler
   localparam int Bits = $clog2(Qps);
   // The turns that can wait for the cache. Senders stop adding to them first. The rest of the queue
   // is for the turns that are under way by then.
-  localparam int Retries = Small ? 64 : 128, RetryLimit = Retries - 32, SenderLimit = RetryLimit / 2;
+  localparam int Retries = Small ? 64 : 128;
+  localparam int RetryLimit = Retries - 32, SenderLimit = RetryLimit / 2;
 
   typedef struct packed {
     logic has_chore;
@@ -108,7 +111,8 @@ module riptide_scheduler
     automatic logic can_signal = room_o.signals[ending.class_];
     automatic logic has_payload = (ending.needs.answer || ending.needs.transmit)
         && !ending.is_throttled;
-    automatic logic wants_chore = has_chores(ending.needs) || has_signals(ending.needs) && can_signal;
+    automatic logic wants_chore = has_chores(ending.needs)
+        || has_signals(ending.needs) && can_signal;
     automatic logic wants_send = has_payload || has_signals(ending.needs) && !can_signal;
     automatic logic unused_fields = ^ending;
 

@@ -4,7 +4,7 @@
 module riptide_timers
   import riptide_pkg::*;
   import riptide_qp_pkg::*;
-  import riptide_turn_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     parameter int Qps = 1024
 ) (

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// The last stage. It commits a lap, or cancels it if the lap has missed the cache, has read an entry
-// that has changed since, or lacks room for what it does. Then the turn ends or goes round again.
+// The last stage. It commits a lap, or cancels it if the lap has missed the cache, has read an
+// entry that has changed since, or lacks room for what it does. Then the turn ends or goes round
+// again.
 module riptide_commit
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -11,6 +12,8 @@ module riptide_commit
   import riptide_qp_pkg::*;
   import riptide_stream_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     parameter int Qps = 1024
 ) (

@@ -5,6 +5,7 @@ module riptide_contexts
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
 #(
     parameter int Qps = 1024,

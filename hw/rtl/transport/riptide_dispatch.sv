@@ -9,7 +9,10 @@ module riptide_dispatch
   import riptide_host_pkg::*;
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     parameter capabilities_t Without = '0
 ) (
@@ -72,7 +75,8 @@ module riptide_dispatch
     found.needs = survey(qp_i, now_i);
     found.is_ours = qp_i.valid && qp_i.setup.number == laps_i[2].turn.origin.number
         && is_receiving(qp_i)
-        && (operation == OpCnp ? is_connected(qp_i) : qp_i.setup.service == packet_i.opcode.service);
+        && (operation == OpCnp ? is_connected(qp_i)
+        : qp_i.setup.service == packet_i.opcode.service);
     found.is_peer_s = !is_connected(qp_i) || packet_i.source_ip == qp_i.attributes.path.ip
         && source < 8'(Sources) && packet_i.sources[source[$clog2(Sources)-1:0]];
     found.is_allowed = !packet_i.opcode.is_selective || qp_i.may_select && generation != 0;

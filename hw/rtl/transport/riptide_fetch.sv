@@ -10,7 +10,9 @@ module riptide_fetch
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
   import riptide_stream_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input logic clk_i,
 

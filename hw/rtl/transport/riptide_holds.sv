@@ -7,6 +7,7 @@ module riptide_holds
   import riptide_packet_pkg::*;
   import riptide_gap_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input logic   clk_i,
     input logic   rst_i,

@@ -8,6 +8,7 @@ module riptide_keys
   import riptide_pkg::*;
   import riptide_host_pkg::*;
   import riptide_work_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
 #(
     parameter int Keys = 1024

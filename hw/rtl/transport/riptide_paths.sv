@@ -7,7 +7,9 @@ module riptide_paths
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 #(
     parameter int Handles = 1024
 ) (

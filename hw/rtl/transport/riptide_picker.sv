@@ -4,7 +4,8 @@
 // are ever in the pipeline at once.
 //
 // A choice takes four cycles: grant a queue, read its head, compare that with every lap, and enter.
-// A head that finds its QP locked or its place taken stays in its queue, and the other queues go on.
+// A head that finds its QP locked or its place taken stays in its queue, and the other queues go
+// on.
 module riptide_picker
   import riptide_pkg::*;
   import riptide_turn_pkg::*;
@@ -64,7 +65,8 @@ module riptide_picker
   end
 
   always_ff @(posedge clk_i) begin
-    // Resting at irregular times keeps one queue from always winning a QP's lock just before another.
+    // Resting at irregular times keeps one queue from always winning a QP's lock just before
+    // another.
     noise_q <= {noise_q[4:0], noise_q[5] ^ noise_q[4]};
     rests_q <= noise_q[3:0] == '1;
     granted_q <= rests_q ? '0 : first;

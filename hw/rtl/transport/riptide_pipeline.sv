@@ -10,7 +10,10 @@ module riptide_pipeline
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_stream_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     parameter int Qps = 1024,
     parameter int Srqs = 256,

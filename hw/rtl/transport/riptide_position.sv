@@ -6,6 +6,7 @@ module riptide_position
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input lap_t laps_i[Stages],
 

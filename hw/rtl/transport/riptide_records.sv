@@ -7,6 +7,7 @@ module riptide_records
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 #(
     parameter int Blocks = 1024,
     parameter bit HasFlows = 1'b1

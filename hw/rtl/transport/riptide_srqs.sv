@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// Shared receive queues, whose slots form a list. Stage 2 reads an entry, which is there in stage 4.
-// No lock covers an SRQ, so a lap that may have missed a change to one is cancelled.
+// Shared receive queues, whose slots form a list. Stage 2 reads an entry, which is there in stage
+// 4. No lock covers an SRQ, so a lap that may have missed a change to one is cancelled.
 module riptide_srqs
   import riptide_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
 #(
     parameter int Srqs = 256

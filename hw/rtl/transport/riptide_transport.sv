@@ -8,7 +8,9 @@ module riptide_transport
   import riptide_packet_pkg::*;
   import riptide_host_pkg::*;
   import riptide_stream_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_schedule_pkg::*;
 #(
     parameter int Qps = 1024,
     parameter int Srqs = 256,
@@ -170,7 +172,8 @@ module riptide_transport
     if (finding_o.valid) is_ordered_q <= 1'b0;
     if (ready[Orders]) is_ordered_q <= 1'b1;
 
-    // A doorbell that goes round again is passed by later ones, so the count is held back meanwhile.
+    // A doorbell that goes round again is passed by later ones, so the count is held back
+    // meanwhile.
     if (ends_doorbell && commits) doorbells_q <= doorbells_q + 1'b1;
     if (doubt_q != 0) doubt_q <= doubt_q - 1'b1;
     if (ends_doorbell && !commits) doubt_q <= $bits(doubt_q)'(Stages);

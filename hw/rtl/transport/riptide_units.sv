@@ -8,7 +8,9 @@ module riptide_units
   import riptide_host_pkg::*;
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 #(
     parameter int Qps = 1024,
     parameter int Srqs = 256,
@@ -36,7 +38,8 @@ module riptide_units
   responder_t responder;
   seeker_t seeker;
   run_t run;
-  effect_t walk, notify, configure, flush, transmit, retire, place, replay, respond, seek, early, gaps;
+  effect_t walk, notify, configure, flush, transmit, retire, place, replay, respond;
+  effect_t seek, early, gaps;
   logic is_awaited_q;
 
   riptide_walk u_walk (

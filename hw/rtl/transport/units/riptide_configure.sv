@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// Carries out a command's order. The command has checked all that does not depend on a context, a key
-// or an SRQ.
+// Carries out a command's order. The command has checked all that does not depend on a context, a
+// key or an SRQ.
 module riptide_configure
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
   import riptide_host_pkg::*;
   import riptide_qp_pkg::*;
+  import riptide_order_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  lap_t    laps_i[Stages],
     /* verilator lint_off UNUSEDSIGNAL */

@@ -11,6 +11,7 @@ module riptide_early
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic           clk_i,
     input  lap_t           laps_i[Stages],

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// Looks after a QP's lanes: lets what came early have its turn, and asks for what is missing. A step
-// passes a run of like marks, up to the end of their word.
+// Looks after a QP's lanes: lets what came early have its turn, and asks for what is missing. A
+// step passes a run of like marks, up to the end of their word.
 module riptide_gaps
   import riptide_pkg::*;
   import riptide_packet_pkg::*;
@@ -9,6 +9,7 @@ module riptide_gaps
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic    clk_i,
     input  lap_t    laps_i[Stages],

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// The short turns: a doorbell, which any process can write anything to, a report on a QP's moves, or
-// news from the stream port.
+// The short turns: a doorbell, which any process can write anything to, a report on a QP's moves,
+// or news from the stream port.
 module riptide_notify
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -9,6 +9,7 @@ module riptide_notify
   import riptide_host_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 #(
     parameter int Qps  = 1024,
     parameter int Srqs = 256

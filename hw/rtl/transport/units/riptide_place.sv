@@ -10,6 +10,7 @@ module riptide_place
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic           clk_i,
     input  lap_t           laps_i[Stages],
@@ -152,7 +153,8 @@ module riptide_place
     if (is_service(qp, ServiceRc)) begin
       unique case (refusal)
         NotReady: qp.responder = answer(qp.responder, SyndromeRnr | qp.attributes.rnr_timer);
-        Invalid: qp.responder = refuse(qp.responder, SyndromeInvalid, raise(EventKindQpRequestError));
+        Invalid:
+        qp.responder = refuse(qp.responder, SyndromeInvalid, raise(EventKindQpRequestError));
         Access: qp.responder = refuse(qp.responder, SyndromeAccess, raise(EventKindQpAccessError));
         default:
         qp.responder = refuse(qp.responder, is_short ? SyndromeInvalid : SyndromeOperational, '0);
@@ -314,7 +316,8 @@ module riptide_place
       effect.scratch.part = part + 2'd1;
       effect.next = StepMove;
     end
-    if (fills && !refuses && !lap.slot.is_simple && !(moves && part == Payload && known.length == 0))
+    if (fills && !refuses && !lap.slot.is_simple
+        && !(moves && part == Payload && known.length == 0))
       effect = with_walk(effect, lap, 4'd1, header.sges,
           moves && part == Payload ? StepMoved : StepMove);
     else has_moved |= moves && part == Payload;

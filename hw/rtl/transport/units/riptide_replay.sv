@@ -9,6 +9,7 @@ module riptide_replay
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic           clk_i,
     input  lap_t           laps_i[Stages],
@@ -54,7 +55,8 @@ module riptide_replay
           && responder.repairs_end - responder.repairing != 3'(Repairs));
       // An earlier duplicate may have asked for less of the READ than this one does.
       known.overlaps = lap.record.is_atomic != known.is_read
-          && (packet.psn - lap.record.psn < known.span || lap.record.psn - packet.psn < lap.packets);
+          && (packet.psn - lap.record.psn < known.span
+          || lap.record.psn - packet.psn < lap.packets);
       known.is_too_old = age > responder.records;
       known.goes_back = !has_answers(responder) || age >= responder.head - responder.answering;
       known.is_full = responder.head - responder.answering == 5'(MaxReads);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
 // A responder's step: sends a packet without payload that it owes, or else the next packet of a
-// repair or of its oldest answer. The mover sends each only after the payload before it has left for
-// the host, and reads memory as each packet leaves.
+// repair or of its oldest answer. The mover sends each only after the payload before it has left
+// for the host, and reads memory as each packet leaves.
 module riptide_respond
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -10,6 +10,7 @@ module riptide_respond
   import riptide_host_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic    clk_i,
     input  lap_t    laps_i[Stages],

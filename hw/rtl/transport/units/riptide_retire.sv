@@ -2,8 +2,8 @@
 //
 // Responses and time-outs: how a requester moves on, goes back or gives up.
 //
-// A step deals with the oldest request. A plain ACK is noted at once, and the QP's own turns catch up
-// with what one step cannot. Any other response keeps its turn until the requests before it are
+// A step deals with the oldest request. A plain ACK is noted at once, and the QP's own turns catch
+// up with what one step cannot. Any other response keeps its turn until the requests before it are
 // retired.
 module riptide_retire
   import riptide_abi_pkg::*;
@@ -14,6 +14,7 @@ module riptide_retire
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic           clk_i,
     input  lap_t           laps_i[Stages],

@@ -9,6 +9,7 @@ module riptide_run
   import riptide_gap_pkg::*;
   import riptide_qp_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic clk_i,
     input  lap_t laps_i[Stages],

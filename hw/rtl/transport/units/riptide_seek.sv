@@ -6,6 +6,7 @@ module riptide_seek
   import riptide_pkg::*;
   import riptide_gap_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic    clk_i,
     input  lap_t    laps_i[Stages],

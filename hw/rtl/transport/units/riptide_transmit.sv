@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// A requester's step: checks a request if it is new, and sends its next packet. If a repair waits, it
-// sends a packet of that instead, from the request that `riptide_seek` has found.
+// A requester's step: checks a request if it is new, and sends its next packet. If a repair waits,
+// it sends a packet of that instead, from the request that `riptide_seek` has found.
 module riptide_transmit
   import riptide_abi_pkg::*;
   import riptide_pkg::*;
@@ -11,6 +11,7 @@ module riptide_transmit
   import riptide_qp_pkg::*;
   import riptide_work_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic       clk_i,
     input  lap_t       laps_i[Stages],
@@ -117,7 +118,8 @@ module riptide_transmit
       if (known.is_last) known.span = lap.left[6:0];
       if (!known.is_repair) known.clearance = clearance(requester.run, known.clearance);
       if (!known.is_past) known.reads = 5'(lap.index / psn_t'(ReadSpan));
-      known.reads = known.from >= lap.packets ? '0 : known.reads - 5'(known.from / psn_t'(ReadSpan));
+      known.reads = known.from >= lap.packets ? '0
+          : known.reads - 5'(known.from / psn_t'(ReadSpan));
     end else begin
       automatic logic skips = of_responses && !known.has_response;
       known.repaired = near_t'(lap.psn) + (skips ? near_t'(lap.left) : near_t'(known.span));
@@ -156,7 +158,8 @@ module riptide_transmit
 
     if (is_write) code += CodeWriteFirst;
     if (known.is_read) code = CodeRead;
-    if (is_atomic(header)) code = header.opcode == SendOpcodeFetchAdd ? CodeFetchAdd : CodeCompareSwap;
+    if (is_atomic(header))
+      code = header.opcode == SendOpcodeFetchAdd ? CodeFetchAdd : CodeCompareSwap;
     if (header.opcode == SendOpcodeSendInvalidate && known.is_last)
       code = known.is_first ? CodeInvalidateOnly : CodeInvalidateLast;
     frame.opcode = {1'b0, is_datagram, !is_service(lap.qp, ServiceRc), code};
@@ -169,7 +172,8 @@ module riptide_transmit
     end else if (is_atomic(header)) begin
       frame.extension.atomic = '{address: known.address, key: header.key, value: operands.value,
           compare: operands.compare};
-    end else if (known.is_read || is_write && (known.is_first || lap.qp.requester.generation != 0)) begin
+    end else if (known.is_read
+        || is_write && (known.is_first || lap.qp.requester.generation != 0)) begin
       frame.extension.rdma = '{address: known.address, key: header.key,
           length: known.is_read ? known.length : header.length,
           immediate: known.is_read ? '0 : immediate, rest: '0};
@@ -266,7 +270,8 @@ module riptide_transmit
       checks = 1'b1;
     end else if (has_list && !known.adds_up) begin
       failure = StatusLocalOperation;
-    end else if (has_list && (lap.slot.is_simple ? !lap.verdict.allows : lap.turn.walk.refused)) begin
+    end else if (has_list
+        && (lap.slot.is_simple ? !lap.verdict.allows : lap.turn.walk.refused)) begin
       failure = StatusLocalProtection;
     end else begin
       plans = 1'b1;

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 //
-// Walks a work request's SGEs, one in each lap: checks their keys, or moves a part of their buffers.
-// A request with a single SGE needs no walk.
+// Walks a work request's SGEs, one in each lap: checks their keys, or moves a part of their
+// buffers. A request with a single SGE needs no walk.
 module riptide_walk
   import riptide_pkg::*;
   import riptide_host_pkg::*;
   import riptide_turn_pkg::*;
+  import riptide_step_pkg::*;
 (
     input  logic    clk_i,
     input  lap_t    laps_i[Stages],

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+//
+// What a QP's context calls for, and what the scheduler and the transport say to each other.
+package riptide_schedule_pkg;
+  import riptide_abi_pkg::*;
+  import riptide_pkg::*;
+  import riptide_host_pkg::*;
+  import riptide_gap_pkg::*;
+  import riptide_qp_pkg::*;
+  import riptide_turn_pkg::*;
+
+  // What a QP has to do.
+  typedef struct packed {
+    logic flush;
+    logic retire;
+    logic expire;
+    logic tick;
+    // By lane.
+    logic [1:0] forget;
+    logic [1:0] advance;
+    logic extend;
+    logic [1:0] scan;
+    logic [1:0] rewind;
+    // A packet without payload, a response, and a request.
+    logic signal;
+    logic answer;
+    logic transmit;
+  } needs_t;
+
+  // How a lap has ended.
+  typedef struct packed {
+    // It was committed; the turn is over; and it was given up, for a miss or for lack of a slot.
+    logic commits;
+    logic ends;
+    logic gives_up;
+    cause_e cause;
+    index_t index;
+    // It counts only if the lap was committed.
+    qp_t qp;
+    logic is_throttled;
+    class_t class_;
+    spared_t spared;
+    logic is_about_receives;
+    // The turn has found nothing that it could do.
+    logic is_idle;
+  } outcome_t;
+
+  // The scheduler's queues. Each class has one for payload.
+  localparam int QueueWakes = 0, QueueTimers = 1, QueueRetries = 2, QueueChores = 3, QueueSends = 4;
+  localparam int Scheduled = QueueSends + Classes;
+
+  typedef struct packed {
+    index_t index;
+    spared_t spared;
+  } ready_t;
+
+  function automatic cause_e cause_of(int queue);
+    if (queue < QueueRetries) return CauseWake;
+    return queue == QueueRetries ? CauseRetry : queue == QueueChores ? CauseChore : CauseSend;
+  endfunction
+
+  // What the transmit buffer has room for, by class: for any frame, and for more payload.
+  typedef struct packed {
+    logic [Classes-1:0] signals;
+    logic [Classes-1:0] payload;
+    logic [Classes-1:0] is_paused;
+  } room_t;
+
+  // Each of these looks at a few fields of a whole context.
+  /* verilator lint_off UNUSEDSIGNAL */
+
+  function automatic needs_t survey(qp_t qp, time_t now);
+    requester_t requester = qp.requester;
+    responder_t responder = qp.responder;
+    logic is_error = is_state(qp, QpStateError);
+    logic has_receives = qp.setup.has_srq ? !qp.last_receive_reported
+        : responder.taken != responder.posted;
+    logic has_begun = requester.oldest != requester.begun;
+    logic may_begin = is_state(qp, QpStateReadyToSend) && requester.cursor != requester.posted;
+    needs_t needs;
+
+    needs.flush = (is_error ? responder.holds || has_receives : qp.cq_failed)
+        || qp.notify_drained && !has_begun || has_sends_to_flush(qp);
+    needs.retire = is_sending(qp) && (is_failing(requester, requester.oldest) || has_begun
+        && (requester.heard != requester.unacknowledged && !requester.is_stalled
+            || requester.check_oldest || requester.placed != 0));
+    needs.expire = has_timer(qp) && !time_before(now, requester.deadline);
+    needs.tick = has_gap_timer(qp.gaps)
+        && !(qp.gaps.is_timed && time_before(now, qp.gaps.deadline));
+
+    needs.forget[LaneRequests] = responder.forgets
+        || qp.gaps.lanes[LaneRequests].is_open && (responder.nak_sent || !is_receiving(qp));
+    needs.forget[LaneResponses] = requester.forgets
+        || qp.gaps.lanes[LaneResponses].is_open && !is_sending(qp);
+    for (int i = 0; i < 2; i++) begin
+      lane_t lane = qp.gaps.lanes[i];
+      logic may_ask = lane.is_open
+          && (1'(i) == LaneRequests || requester.repair_count != 3'(Repairs));
+      needs.advance[i] = lane.is_open && lane.base != near_t'(turn_of(qp, 1'(i)));
+      needs.scan[i] = may_ask && (lane.again != lane.again_end || has_new_losses(lane));
+      needs.rewind[i] = may_ask && lane.owes_rewind;
+    end
+    // An ACK has shown that more responses are missing.
+    needs.extend = requester.is_stalled && is_sending(qp)
+        && (!qp.gaps.lanes[LaneResponses].is_open || !qp.gaps.lanes[LaneResponses].is_rewinding
+            && near_before(qp.gaps.lanes[LaneResponses].seen, near_t'(requester.heard)));
+
+    needs.signal = is_receiving(qp) && owes_signal(responder);
+    needs.answer = is_receiving(qp) && (has_answers(responder) || has_repairs(responder));
+    needs.transmit = is_sending(qp) && requester.timer != TimerRnr && (requester.repair_count != 0
+        || !requester.blocked && !is_failing(requester, requester.cursor)
+        && (requester.cursor != requester.begun || may_begin));
+    return qp.valid ? needs : '0;
+  endfunction
+
+  // A lane has to be brought up to date before the QP takes another packet.
+  function automatic logic must_tidy(needs_t needs);
+    return needs.forget != 0 || needs.advance != 0 || needs.extend;
+  endfunction
+
+  // Work that sends nothing.
+  function automatic logic has_chores(needs_t needs);
+    return must_tidy(needs) || needs.flush || needs.retire || needs.expire || needs.tick
+        || needs.scan[LaneResponses] || needs.rewind[LaneResponses];
+  endfunction
+
+  // Work that sends a packet without payload.
+  function automatic logic has_signals(needs_t needs);
+    return needs.signal || needs.scan[LaneRequests] || needs.rewind[LaneRequests];
+  endfunction
+
+  /* verilator lint_on UNUSEDSIGNAL */
+endpackage
