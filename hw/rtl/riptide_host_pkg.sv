@@ -184,7 +184,7 @@ package riptide_host_pkg;
 
   // On whose behalf something moves.
   typedef struct packed {
-    // The QP's place in its table, and the low bits of its generation.
+    // The QP's place in its table, and its `life`.
     index_t qp;
     logic [7:0] generation;
     logic is_responder;
@@ -215,7 +215,9 @@ package riptide_host_pkg;
     framing_t framing;
     // It is the NAK that tells of a fault, and so is sent in spite of it.
     logic is_exempt;
+    // Of a receive window's record, this is the flow slot.
     hold_t hold;
+    logic is_record;
     // After it, this frame's place in the receive buffer is free.
     logic releases;
     rx_frame_t frame;

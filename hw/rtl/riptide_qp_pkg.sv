@@ -52,7 +52,8 @@ package riptide_qp_pkg;
     logic [2:0] rnr_retries;
     // Went back, and has made no progress since: more signs of that gap are old news.
     logic recovering;
-    // Packets that were sent again may still be reading their request's buffers.
+    // The next completion waits for a barrier: packets that were sent again may still be reading
+    // their buffers, or a key has been invalidated.
     logic resending;
     // Any packet may.
     logic may_read;
@@ -162,7 +163,10 @@ package riptide_qp_pkg;
     setup_t setup;
     qp_attributes_t attributes;
     logic valid;
+    // Of its rings' lines in the caches.
     generation_t generation;
+    // Tells the reports on its moves from those of before it was last created or reset.
+    logic [7:0] life;
     logic [2:0] state;
     requester_t requester;
     responder_t responder;

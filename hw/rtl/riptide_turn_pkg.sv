@@ -71,6 +71,7 @@ package riptide_turn_pkg;
     StepAwait = 7'o002,
     StepRaise = 7'o003,
     StepCnp = 7'o004,
+    StepBarrier = 7'o005,
     StepWalk = 7'o010,
     StepNotify = 7'o020,
     StepConfigure = 7'o030,

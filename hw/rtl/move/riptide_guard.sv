@@ -57,6 +57,10 @@ module riptide_guard
   step_t step_q;
   cq_request_t request;
   completion_t completion;
+  window_record_t record;
+  // The windows whose progress counts a write that was dropped.
+  logic [FlowSlots-1:0] is_spoiled_q;
+  flow_t window;
   logic side, is_poisoned, is_completion, is_write_q, is_barrier, is_requesters;
 
   riptide_table #(
@@ -119,7 +123,15 @@ module riptide_guard
       : follows_q[5] ? faults_q[5] : stored;
   assign side = step_q.job.sender.is_responder;
   assign is_poisoned = faults.is_poisoned[side] && !step_q.job.is_exempt;
+  assign record = step_q.job.data[63:0];
+  assign window = flow_t'(step_q.job.hold);
   assign busy_o = valid_q != 0;
+
+  always_ff @(posedge clk_i) begin
+    if (valid_q[2] && step_q.job.is_record && (is_poisoned || step_q.job.is_exempt))
+      is_spoiled_q[window] <= is_poisoned;
+    if (clear_i.valid) is_spoiled_q <= '0;
+  end
 
   always_comb begin
     request = cq_request_t'(step_q.job.data);
@@ -148,5 +160,12 @@ module riptide_guard
     end
     request.body.completion = 192'(completion >> 64);
     step_o.job.data[$bits(request)-1:0] = request;
+    // Such a window keeps the progress that it has shown. Only its disarming is still written.
+    if (step_q.job.is_record && is_spoiled_q[window]) begin
+      step_o.address[2] = 1'b1;
+      step_o.job.length = 14'd4;
+      step_o.job.data[31:0] = 32'(record >> $bits(record.progress));
+      if (!step_q.job.is_exempt) step_o.job.operation = MoveNone;
+    end
   end
 endmodule

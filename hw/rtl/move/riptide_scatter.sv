@@ -77,7 +77,7 @@ module riptide_scatter
   logic [Buffers-1:0][8*Bytes-1:0] write_data;
   logic [8*Bytes-1:0] read_data;
   logic valid_q, reads_q, reads_held_q, is_hold_q, is_data_q;
-  logic has_room, issues, is_hold, is_write_step, has_oldest, is_empty, unused;
+  logic has_room, issues, is_hold, is_write_step, has_oldest, may_gather, is_empty, unused;
 
   assign issues = valid_q && has_room && !(reads_held_q && holds_q != 0);
   assign ready_o = !valid_q || issues && beat0_q.is_last;
@@ -169,7 +169,7 @@ module riptide_scatter
       .data_i(entry),
       .valid_o(has_oldest),
       .ready_i((oldest.beat.route & route_t'{payload: payload_ready_i, cq: cq_ready_i,
-          atomic: atomic_ready_i, gather: gather_ready_i}) != 0),
+          atomic: atomic_ready_i, gather: gather_ready_i && may_gather}) != 0),
       .data_o(oldest),
       .empty_o(is_empty)
   );
@@ -177,7 +177,9 @@ module riptide_scatter
   assign payload_valid_o = has_oldest && oldest.beat.route.payload;
   assign cq_valid_o = has_oldest && oldest.beat.route.cq;
   assign atomic_valid_o = has_oldest && oldest.beat.route.atomic;
-  assign gather_valid_o = has_oldest && oldest.beat.route.gather;
+  // A barrier also waits for the atomic before it.
+  assign may_gather = oldest.beat.step.job.operation != MoveBarrier || atomic_ready_i;
+  assign gather_valid_o = has_oldest && oldest.beat.route.gather && may_gather;
   assign payload_data_o = oldest.data;
   assign payload_last_o = oldest.beat.is_last;
   assign step_o = oldest.beat.step;

@@ -23,6 +23,7 @@ module riptide_window_scan
 
     // What was read, two cycles later. `restarts_i` then sets its progress to 0.
     output logic           read_o,
+    output flow_t          slot_o,
     output window_t        window_o,
     output logic    [31:0] progress_o,
     input  logic           restarts_i,
@@ -63,6 +64,7 @@ module riptide_window_scan
   endfunction
 
   assign read_o = live_q[3];
+  assign slot_o = slot3_q;
   assign busy_o = live_q != 0 || fetches_q;
   assign unused = ^part_i;
 

@@ -41,7 +41,7 @@ module riptide_windows
   part_t part1_q;
   logic [FlowSlots-1:0][15:0] tags_q;
   slots_t armed_q, matches_q, candidates_q, picked_q, due_q;
-  flow_t slot, advanced;
+  flow_t slot, shown, advanced;
   window_t window;
   window_record_t record;
   logic [31:0] progress;
@@ -99,6 +99,7 @@ module riptide_windows
       .compares_i(state_q == Scan),
       .part_i(part_o),
       .read_o(is_read),
+      .slot_o(shown),
       .window_o(window),
       .progress_o(progress),
       .restarts_i(state_q == Record && is_read && arms_q),
@@ -165,6 +166,8 @@ module riptide_windows
         part_o.job.framing.valid <= 1'b0;
         part_o.job.releases <= 1'b0;
         part_o.job.is_exempt <= arms_q || disarms_q;
+        part_o.job.is_record <= 1'b1;
+        part_o.job.hold <= hold_t'(shown);
         part_o.lookup.root <= window.record[63:12];
         part_o.lookup.depth <= '0;
         part_o.lookup.page <= '0;

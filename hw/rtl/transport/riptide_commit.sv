@@ -124,7 +124,7 @@ module riptide_commit
     move.pin = '{valid: move.is_large && lap.qp.is_leased, slot: lap.qp.lease,
         lane: move.job.sender.is_responder ? LaneRequests : LaneResponses};
     move.job.sender.qp = place;
-    move.job.sender.generation = lap.qp.generation[8:1];
+    move.job.sender.generation = lap.qp.life;
     move.job.sender.ticket = lap.work.ticket;
     move.job.framing.slot = effect_i.opens ? slot : lap.turn.slot;
     move.job.framing.class_ = effect_i.opens ? lap.priority_ : lap.turn.class_;

@@ -105,7 +105,7 @@ module riptide_transport
   localparam int Orders = Scheduled + 3, Arrivals = Scheduled + 4, Queues = Arrivals + RxQueues;
   // The mover must never wait for room for its reports, since a turn may be waiting for the mover.
   // So once some wait, no other turn begins, and the queue holds all that can still come.
-  localparam int ReportRoom = Small ? 128 : 1024, ReportLimit = Small ? 8 : 64;
+  localparam int ReportRoom = Small ? 256 : 2048, ReportLimit = Small ? 8 : 64;
 
   lap_t laps[Stages];
   origin_t origins[Queues], origin;

@@ -173,6 +173,7 @@ module riptide_units
       effect.move.job.operation = MoveNone;
       effect.raises = '0;
     end
+    if (lap.step == StepBarrier) effect = with_barrier(effect, lap.turn.resume);
     if (lap.step == StepAwait) effect.next = is_awaited_q ? lap.turn.resume : StepAwait;
     effect.tells_rate = lap.step == StepCnp;
     effect.rate = RateCnp;

@@ -89,7 +89,10 @@ fn names(module: &Module) -> HashMap<Net, Place<'_>> {
         for (index, net) in nets(&wire.bits) {
             let bit = (wire.bits.len() > 1).then_some(wire.offset + index as i64);
             let whole = Place { name, bit };
-            names.insert(net, split_bit(name).filter(|_| bit.is_none()).unwrap_or(whole));
+            names.insert(
+                net,
+                split_bit(name).filter(|_| bit.is_none()).unwrap_or(whole),
+            );
         }
     }
     names

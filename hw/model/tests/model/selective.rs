@@ -149,11 +149,11 @@ fn slots_that_change_under_way_hang_nothing() {
         let [other, _] = pair.connect(
             [0, 1],
             Connection {
-                depth: 1024,
+                depth: 4096,
                 ..Connection::default()
             },
         );
-        for _ in 0..1000 {
+        for _ in 0..2100 {
             pair.machines[0].post(other, 0, header(Write, 0, 0), Extension::None, &[]);
         }
         pair.run_for(400_000, |_, _| true);
@@ -163,7 +163,7 @@ fn slots_that_change_under_way_hang_nothing() {
             .chain(&answers)
             .for_each(|frame| pair.inject(0, frame));
         pair.run_for(20_000, |_, _| true);
-        assert_eq!(pair.machines[0].poll(other).len(), 1000);
+        assert_eq!(pair.machines[0].poll(other).len(), 2100);
         pair.machines.iter_mut().for_each(Machine::destroy_qps);
     }
 }

@@ -39,6 +39,8 @@ module riptide_configure
         qp.requester.generation = generation;
       end
     end
+    // Flushed requests are not read, so their tickets may have wrapped past lines in the cache.
+    if (is_state(qp, QpStateSendError)) qp.generation = laps_i[12].generation;
     qp.state = order_i.to;
     return qp;
   endfunction
@@ -72,7 +74,8 @@ module riptide_configure
         end else begin
           // Its counts start again, so the cache must not know its slots.
           qp_o = '{setup: qp_o.setup, attributes: qp_o.attributes,
-              generation: laps_i[12].generation, requester: '0, responder: '0,
+              generation: laps_i[12].generation, life: laps_i[12].generation[8:1],
+              requester: '0, responder: '0,
               valid: order_i.operation == OrderCreate || !order_i.destroys, default: '0};
           effect_o.writes_setup = order_i.operation == OrderCreate;
           effect_o.tells_rate = 1'b1;

@@ -86,7 +86,7 @@ module riptide_early
             && packet.opcode.operation == OpReadResponse
             && known.distance <= psn_t'(known.clearance)
             && (known.is_last ? known.message_end == 33'(header.length)
-            : packet.length == mtu(lap.qp));
+            : packet.length == mtu(lap.qp) && known.message_end < 33'(header.length));
       end else begin
         known.may_place = packet.opcode.operation == OpWrite
             && known.distance <= psn_t'(packet.flow.clearance) && fits_mtu(lap.qp, packet)
@@ -95,7 +95,9 @@ module riptide_early
     end else if (stage == 10) begin
       known.is_beyond = known.distance > psn_t'(known.frontier);
       known.is_at_frontier = known.distance == psn_t'(known.frontier);
-      known.has_no_room = 25'(known.distance) + 25'(known.packets) > 25'(Window);
+      // The count of a READ of nearly 4 GiB wraps to 0.
+      known.has_no_room = 25'(known.distance) + 25'(known.packets) > 25'(Window)
+          || known.packets == 0;
       known.marks = known.stop - {lap.marked[11:5], 5'd0};
       known.placed = !known.may_place ? '0 : !known.is_last ? packet.length
           : packet.length > length_t'(Tail) ? packet.length - length_t'(Tail) : '0;

@@ -62,7 +62,7 @@ module riptide_notify
     requester_t requester = lap.qp.requester;
     found.is_possible = found.offered >= found.known && 18'(found.offered) <= found.most;
     found.is_current = lap.qp.valid && !is_state(lap.qp, QpStateReset)
-        && lap.qp.generation[8:1] == origin.owner[7:0];
+        && lap.qp.life == origin.owner[7:0];
     found.has_packet =
         origin.psn - requester.unacknowledged < requester.sent - requester.unacknowledged;
     found.has_request = origin.count - requester.oldest < requester.begun - requester.oldest;
@@ -130,6 +130,8 @@ module riptide_notify
         end else if (report == ReportReadFailed ? notes.has_packet : notes.has_request) begin
           if (notes.fails_first)
             qp_o.requester = fail(qp_o.requester, origin.count, StatusLocalProtection);
+          // An Ethernet QP would go on after the earlier failure, and forget this one.
+          else is_fatal_fault = is_service(qp_o, ServiceEthernet) && is_sending(qp_o);
         end else begin
           // A response has not reached memory, and its request has been retired meanwhile.
           is_fatal_fault = report == ReportTranslationFailed && is_sending(qp_o);

@@ -253,7 +253,9 @@ module riptide_place
         refuses = !lap.verdict.may_invalidate;
         refusal = Access;
         if (!refuses) effect.key = KeyInvalidate;
-        effect.next = StepDeliver;
+        // The completion waits for all that other laps have begun under the key.
+        effect.next = StepBarrier;
+        effect.resume = StepDeliver;
       end
       StepDeliver: accepts = 1'b1;
       default: begin

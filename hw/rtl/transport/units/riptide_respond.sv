@@ -17,12 +17,13 @@ module riptide_respond
     output qp_t     qp_o,
     output effect_t effect_o
 );
-  logic is_signal_q, is_first_q, is_last_q;
+  logic is_signal_q, is_first_q, is_last_q, is_inside_q;
   psn_t psn_q;
 
   always_ff @(posedge clk_i) begin
     if (is_for(laps_i[11], UnitRespond)) begin
       is_signal_q <= owes_signal(laps_i[11].qp.responder);
+      is_inside_q <= laps_i[11].left != 0;
       is_first_q <= laps_i[11].index == 0;
       is_last_q <= laps_i[11].rest <= 32'(mtu(laps_i[11].qp));
       psn_q <= laps_i[11].record.psn + laps_i[11].index;
@@ -61,7 +62,7 @@ module riptide_respond
         qp.state = 3'(QpStateError);
         effect.events = responder.fatal_events;
       end
-    end else if (!lap.record.is_atomic && !lap.verdict.allows) begin
+    end else if (!lap.record.is_atomic && !(is_inside_q && lap.verdict.allows)) begin
       frame.extension.ack.syndrome = SyndromeAccess;
       qp.state = 3'(QpStateError);
       effect.counts = count(CounterAccessErrors);

@@ -138,7 +138,7 @@ module riptide_retire
     end else begin
       known.advanced = requester.unacknowledged + known.advance;
       known.passes_heard = known.heard < known.advance;
-      known.passes_next = known.next[23] || known.next < known.advance;
+      known.passes_next = known.next < known.advance;
       known.is_waiting = !known.awaited[23] && known.awaited > known.advance;
       // A request that was not sent again since going back is not counted among the READs.
       if (known.has_response && known.next != 0)
@@ -148,7 +148,9 @@ module riptide_retire
       known.is_before_next = psn_before(lap.packet.psn, requester.next);
       known.is_failed = is_failing(requester, requester.oldest);
       known.is_large = !is_atomic(header) && header.length >= flow_threshold_i;
-      known.adds_up = lap.slot.sge.length == header.length;
+      // The slot may have changed, and its SGE must still cover all that is written.
+      known.adds_up = lap.slot.sge.length == header.length
+          && (!is_atomic(header) || header.length == 8);
       known.skip = lap.offset + 32'(lap.packet.placed);
       known.length = is_atomic(header) ? 14'd8 : lap.packet.length - lap.packet.placed;
       known.repair_stop = near_t'(lap.packet.psn) + near_t'(reach(lap.packet.flow.offset));
@@ -207,6 +209,7 @@ module riptide_retire
       qp.requester = requester;
       qp.requester.oldest = requester.oldest + 16'd1;
       qp.requester.failure = '0;
+      qp.requester.blocked = 1'b0;
       qp.requester.oldest_psn = requester.oldest_psn + 24'd1;
       qp.requester.unacknowledged = qp.requester.oldest_psn;
       if (!known.has_heard) qp.requester.heard = qp.requester.oldest_psn;

@@ -261,6 +261,7 @@ module riptide_transmit
           : lap.verdict.may_invalidate;
       if (passes) begin
         effect.key = header.opcode == SendOpcodeRegister ? KeyRegister : KeyInvalidate;
+        changed.resending |= header.opcode == SendOpcodeInvalidate;
         changed.has_local = 1'b1;
         changed.check_oldest = 1'b1;
       end else begin
@@ -329,6 +330,7 @@ module riptide_transmit
     end
     if (failure != StatusSuccess) begin
       if (known.fails_first) changed = fail(changed, lap.work.ticket, failure);
+      else changed.blocked = 1'b1;
       effect.counts = count(CounterLocalErrors);
       // A repair that cannot be made is not tried again.
       if (known.is_repair) changed.repair_count = '0;

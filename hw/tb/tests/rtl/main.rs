@@ -26,6 +26,7 @@ mod transport;
 
 mod alike;
 mod hardware;
+mod rereads;
 mod workload;
 
 use std::path::PathBuf;
