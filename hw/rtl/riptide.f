@@ -41,7 +41,7 @@ control/riptide_command_tables.sv
 control/riptide_command_window.sv
 control/riptide_counters.sv
 control/riptide_registers.sv
-control/riptide_reset.sv
+control/riptide_core_reset.sv
 control/riptide_settings.sv
 control/riptide_time.sv
 fabric/riptide_stream.sv

@@ -248,7 +248,7 @@ module riptide_core
     link_changed_q <= link_q != link_up_i && !clear.valid;
   end
 
-  riptide_reset #(
+  riptide_core_reset #(
       .Sweep(Sweep)
   ) u_reset (
       .clk_i,

@@ -2,7 +2,7 @@
 //
 // Resets the core, and then sweeps its tables. A reset that software asks for first lets every
 // access and frame that has begun end, so that no port sees half of one.
-module riptide_reset
+module riptide_core_reset
   import riptide_pkg::*;
 #(
     parameter int Sweep = 4096
