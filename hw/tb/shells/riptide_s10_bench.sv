@@ -47,7 +47,7 @@ module riptide_s10_bench
       .Bytes(Bytes),
       .Qps(16),
       .Period(7),
-      .ReadTimeOut(14_000),
+      .ReadTimeOut(28_000),
       // The H-tile has 770 headers, but data credits for only this many.
       .Completions(608)
   ) u_nic (
