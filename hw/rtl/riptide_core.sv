@@ -193,7 +193,7 @@ module riptide_core
   atomic_result_t atomic_result;
   logic [511:0] line_data;
   logic [1:0] line, report_valid, report_ready;
-  logic probe, is_missing, line_failed, move_valid, can_move, unused_claimed;
+  logic probe, is_missing, line_failed, move_valid, can_move;
   logic cq_valid, cq_ready, event_valid, event_ready, atomic_valid, atomic_ready;
 
   // Host memory
@@ -524,7 +524,6 @@ module riptide_core
       .data_o(line_data),
       .is_missing_o(is_missing),
       .failed_o(line_failed),
-      .is_claimed_o(unused_claimed),
       .spared_o(now_spared),
       .prefetch_valid_i(prefetch_valid),
       .prefetch_ready_o(prefetch_ready),

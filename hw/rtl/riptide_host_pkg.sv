@@ -196,14 +196,12 @@ package riptide_host_pkg;
   typedef struct packed {
     logic valid;
     tx_slot_t slot;
-    // It is the frame's last move. With that, the frame is not to be sent, or has failed.
+    // It is the frame's last move. With that, the frame may have failed.
     logic closes;
-    logic discards;
     logic fails;
     // Its sender hears of it even if all goes well.
     logic reports;
     class_t class_;
-    logic is_long;
   } framing_t;
 
   // A move, but for where in host memory it goes.

@@ -315,8 +315,6 @@ package riptide_packet_pkg;
     logic valid;
     tx_slot_t slot;
     logic [2:0] priority_;
-    // It takes longer to send than the next one takes to build.
-    logic is_long;
     // It is not to be sent.
     logic is_void;
   } departure_t;

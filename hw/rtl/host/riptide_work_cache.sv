@@ -32,7 +32,6 @@ module riptide_work_cache
     output logic    [511:0] data_o,
     output logic            is_missing_o,
     output logic            failed_o,
-    output logic            is_claimed_o,
     output spared_t         spared_o,
 
     input  logic      prefetch_valid_i,
@@ -212,7 +211,6 @@ module riptide_work_cache
     writes_q <= claims || valid_q[2] && request2_q.is_probe && is_named && !is_stale_q;
     is_missing_o <= valid_q[2] && request2_q.is_probe && !is_here;
     failed_o <= valid_q[2] && request2_q.is_probe && is_here && arrival.failed;
-    is_claimed_o <= request2_q.is_probe && (claims || valid_q[2] && is_named && is_pending);
     if (valid_q[2]) begin
       spared_o <= request2_q.spared;
       if (claims || is_named) spared_o <= '0;

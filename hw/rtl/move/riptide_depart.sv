@@ -152,7 +152,7 @@ module riptide_depart
   assign closes = step_q.framing.valid && step_q.framing.closes;
   assign has_fault = had_fault || step_q.failed;
   assign has_bad_read = had_bad_read || read_failed_q;
-  assign is_silent = step_q.framing.discards || step_q.is_poisoned;
+  assign is_silent = step_q.is_poisoned;
   // The fault that has poisoned a responder is told of even if its own frame is silent.
   assign tells_fault = has_fault && step_q.sender.is_responder
       || !is_silent && (has_fault || step_q.framing.fails);
@@ -164,7 +164,6 @@ module riptide_depart
     if (valid_q) begin
       departure_q.slot <= step_q.framing.slot;
       departure_q.priority_ <= step_q.framing.class_[2:0];
-      departure_q.is_long <= step_q.framing.is_long;
       departure_q.is_void <= is_silent || step_q.framing.fails || has_fault || has_bad_read;
       is_unclassified_q <= HasEthernet && step_q.framing.class_ == Unclassified;
       kind_q <= kind;
