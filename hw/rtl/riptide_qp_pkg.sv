@@ -235,11 +235,6 @@ package riptide_qp_pkg;
     return header.opcode == SendOpcodeRead || is_atomic(header);
   endfunction
 
-  function automatic psn_t packets_of(qp_t qp, send_header_t header);
-    if (is_local(header)) return '0;
-    return is_connected(qp) ? packet_count(header.length, mtu_shift(qp)) : 24'd1;
-  endfunction
-
   // The bytes before packet `index` of a request.
   function automatic logic [31:0] offset_of(qp_t qp, psn_t index);
     return {index, 8'd0} << mtu_shift(qp);
